@@ -1,0 +1,17 @@
+//! Printing from a kernel.
+
+/// Prints to the host's standard output, like `std::print!`.
+///
+/// A GPU's output appears when the host next waits for it. Text of up to 255 bytes stays in one
+/// piece when many threads print. Formatting costs registers and local memory: it is for debugging.
+#[macro_export]
+macro_rules! print {
+    ($($arguments:tt)*) => { $crate::__private::print(format_args!($($arguments)*)) };
+}
+
+/// [`print!`] and a newline.
+#[macro_export]
+macro_rules! println {
+    () => { $crate::print!("\n") };
+    ($($arguments:tt)*) => { $crate::print!("{}\n", format_args!($($arguments)*)) };
+}
