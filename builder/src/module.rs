@@ -1,0 +1,155 @@
+//! Gives each kernel a PTX module of its own, whose text does not depend on where it was built.
+//!
+//! The driver compiles a whole module at once, so a small one makes a kernel's first call quick.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use crate::error::{Error, Result};
+use crate::items::{self, Item, tokens};
+
+/// Marks a shared array's symbol. Its size in bytes follows, or `dynamic`.
+const SHARED: &str = "$shared$";
+
+/// The functions that the driver supplies.
+const SYSTEM_CALLS: [&str; 1] = ["vprintf"];
+
+/// One kernel, with all that it needs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Module {
+    /// The kernel crate's top-level module that holds the kernel. Empty for the crate's root.
+    pub family: String,
+    /// The entry's name.
+    pub symbol: String,
+    /// The text.
+    pub ptx: String,
+}
+
+impl Module {
+    pub(crate) fn write_into(&self, folder: &Path) -> Result<()> {
+        crate::write(&folder.join(&self.family).join(&self.symbol).with_extension("ptx"), &self.ptx)
+    }
+}
+
+/// One module for each entry of `ptx`, sorted by symbol.
+pub(crate) fn split(ptx: &str) -> Result<Vec<Module>> {
+    let (header, items) = items::parse(ptx);
+    // A definition comes after its prototype, and so replaces it.
+    let by_name: HashMap<_, _> = items.iter().map(|item| (item.name(), item)).collect();
+    let entries = items.iter().filter(|item| !item.note.is_empty());
+    let mut modules =
+        entries.map(|entry| extract(entry, &header, &by_name)).collect::<Result<Vec<_>>>()?;
+    modules.sort_by(|a, b| a.symbol.cmp(&b.symbol));
+    Ok(modules)
+}
+
+/// What an entry refers to, directly or not, in the order of a walk that starts from it.
+#[derive(Default)]
+struct Needs<'a> {
+    /// Each comes after those that it needs, and the entry is last.
+    items: Vec<&'a Item>,
+    shared: Vec<&'a str>,
+    /// Names without the compiler's hashes.
+    names: HashMap<&'a str, String>,
+}
+
+impl<'a> Needs<'a> {
+    fn walk(&mut self, item: &'a Item, all: &HashMap<&str, &'a Item>) {
+        let name = item.name();
+        let is_public = !item.note.is_empty() || item.head.starts_with(".extern");
+        let kind = if item.is_function() { "function" } else { "constant" };
+        let plain =
+            if is_public { name.to_owned() } else { format!("${kind}{}", self.names.len()) };
+        self.names.insert(name, plain);
+        for word in item.words().filter(|word| !word.starts_with(['%', '.', ' ', ','])) {
+            if self.names.contains_key(word) {
+                continue;
+            } else if word.contains(SHARED) {
+                self.names.insert(word, format!("$shared{}", self.shared.len()));
+                self.shared.push(word);
+            } else if let Some(needed) = all.get(word) {
+                self.walk(needed, all);
+            }
+        }
+        self.items.push(item);
+    }
+
+    /// `text` with plain names, and without the numbers that LLVM counts through a whole crate.
+    fn rename(&self, text: &str) -> String {
+        let mut prototypes = HashMap::new();
+        let mut renamed = String::with_capacity(text.len());
+        for word in tokens(text) {
+            let parameter = word
+                .rsplit_once("_param_")
+                .and_then(|(owner, i)| Some((self.names.get(owner)?, i)));
+            if let Some(plain) = self.names.get(word) {
+                renamed += plain;
+            } else if let Some((owner, index)) = parameter {
+                renamed.extend([owner, "_param_", index]);
+            } else if let Some((_, block)) =
+                word.strip_prefix("$L__BB").and_then(|it| it.split_once('_'))
+            {
+                renamed.extend(["$L", block]);
+            } else if word.starts_with("__local_depot") {
+                renamed += "__local_depot";
+            } else if let Some(prefix) =
+                ["prototype_", "$L_brx_"].into_iter().find(|it| word.starts_with(it))
+            {
+                let next = prototypes.len();
+                renamed += &format!("{prefix}{}", prototypes.entry(word).or_insert(next));
+            } else {
+                renamed += word;
+            }
+        }
+        renamed
+    }
+}
+
+fn extract(entry: &Item, header: &str, all: &HashMap<&str, &Item>) -> Result<Module> {
+    let mut needs = Needs::default();
+    needs.walk(entry, all);
+    let (symbol, needed) = (entry.name().to_owned(), &needs.items[..needs.items.len() - 1]);
+    let is_undefined =
+        |item: &&&Item| item.head.starts_with(".extern") && !SYSTEM_CALLS.contains(&item.name());
+    if let Some(missing) = needed.iter().find(is_undefined) {
+        return Err(Error::UndefinedFunction {
+            kernel: symbol,
+            function: missing.name().to_owned(),
+        });
+    }
+
+    let mut text = format!("{header}\n");
+    for name in &needs.shared {
+        text += &match name.rsplit(SHARED).next().unwrap_or_default() {
+            "dynamic" => format!(".extern .shared .align 16 .b8 {name}[];\n"),
+            bytes => format!(".shared .align 16 .b8 {name}[{bytes}];\n"),
+        };
+    }
+    // All prototypes come first, since a constant or a function may name any function.
+    let (functions, constants): (Vec<&Item>, _) =
+        needed.iter().partition(|item| item.is_function());
+    for item in functions.iter().chain(&constants) {
+        text.extend([&item.head, ";\n"]);
+    }
+    for Item { head, body, .. } in functions {
+        text.extend(body.iter().flat_map(|body| [head, "\n", body]));
+    }
+    let [path, bounds @ ..] = &entry.note[..] else { unreachable!("an entry has a note") };
+    text.extend([
+        &entry.head,
+        "\n",
+        &directives(bounds),
+        entry.body.as_deref().unwrap_or_default(),
+    ]);
+
+    let family = path.split("::").nth(1).unwrap_or_default().to_owned();
+    Ok(Module { family, symbol, ptx: needs.rename(&text) })
+}
+
+/// The launch bounds, as the directives that follow an entry's parameters.
+fn directives(bounds: &[String]) -> String {
+    let [exact, threads, blocks] = bounds else { unreachable!("`#[kernel]` notes three numbers") };
+    let size = if exact == "1" { ".reqntid" } else { ".maxntid" };
+    let blocks = if blocks == "0" { String::new() } else { format!(".minnctapersm {blocks}\n") };
+    format!("{size} {threads}, 1, 1\n{blocks}")
+}
