@@ -1,0 +1,98 @@
+//! A warp's shuffles and a block's barriers, as calls on whole buffers.
+
+pub use kernels::Votes;
+use warpsmith_kernels::collective as kernels;
+use warpsmith_std::kernel::MAX_THREADS;
+
+use crate::error::check_len;
+use crate::{Buffer, Error, Gpu, Launch, Result, View, ViewMut};
+
+impl Gpu {
+    /// Replaces each element by the maximum of its group of 32, as a warp's butterfly leaves it.
+    pub fn butterfly_max<'a>(&self, input: impl Into<View<'a, i32>>) -> Result<Buffer<i32>> {
+        let input = input.into();
+        self.produce(input.len(), |output| self.butterfly_max_into(input, output))
+    }
+
+    /// Queues [`Self::butterfly_max`].
+    pub fn butterfly_max_into<'a>(
+        &self,
+        input: impl Into<View<'a, i32>>,
+        output: impl Into<ViewMut<'a, i32>>,
+    ) -> Result<()> {
+        let (input, output) = (input.into(), output.into());
+        check_len("output", output.len(), input.len())?;
+        let launch = Launch::covering(input.len(), kernels::BUTTERFLY_THREADS);
+        // SAFETY: the kernel checks its indices, and each thread writes an element of its own.
+        unsafe { self.run(kernels::butterfly_max(), launch, (input, output)) }
+    }
+
+    /// Counts the nonzero `flags` in each run of `block` (1 to 1024), with the barrier's reductions.
+    ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let votes = gpu.block_votes(&gpu.upload(&[1, 0, 1, 1, 1])?, 3)?;
+    /// let votes = gpu.download(&votes)?;
+    /// assert_eq!((votes[0].count, votes[0].any, votes[0].all), (2, 1, 0));
+    /// assert_eq!((votes[1].count, votes[1].any, votes[1].all), (2, 1, 1));
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
+    pub fn block_votes<'a>(
+        &self,
+        flags: impl Into<View<'a, u8>>,
+        block: u32,
+    ) -> Result<Buffer<Votes>> {
+        let flags = flags.into();
+        self.produce(blocks(flags.len(), block)?, |votes| {
+            self.block_votes_into(flags, block, votes)
+        })
+    }
+
+    /// Queues [`Self::block_votes`].
+    pub fn block_votes_into<'a>(
+        &self,
+        flags: impl Into<View<'a, u8>>,
+        block: u32,
+        votes: impl Into<ViewMut<'a, Votes>>,
+    ) -> Result<()> {
+        let (flags, votes) = (flags.into(), votes.into());
+        check_len("votes", votes.len(), blocks(flags.len(), block)?)?;
+        // SAFETY: the kernel checks its indices, and each block writes an element of its own.
+        unsafe { self.run(kernels::block_votes(), Launch::new(votes.len(), block), (flags, votes)) }
+    }
+
+    /// Reverses each run of `block` elements (1 to 1024), through shared memory and a plain barrier.
+    pub fn block_reverse<'a>(
+        &self,
+        input: impl Into<View<'a, i32>>,
+        block: u32,
+    ) -> Result<Buffer<i32>> {
+        let input = input.into();
+        self.produce(input.len(), |output| self.block_reverse_into(input, block, output))
+    }
+
+    /// Queues [`Self::block_reverse`].
+    pub fn block_reverse_into<'a>(
+        &self,
+        input: impl Into<View<'a, i32>>,
+        block: u32,
+        output: impl Into<ViewMut<'a, i32>>,
+    ) -> Result<()> {
+        let (input, output) = (input.into(), output.into());
+        check_len("output", output.len(), input.len())?;
+        let launch = Launch::new(blocks(input.len(), block)?, block);
+        // SAFETY: the lengths agree, and the grid has no block past them.
+        unsafe { self.run(kernels::block_reverse(), launch, (input, output)) }
+    }
+}
+
+fn blocks(len: usize, block: u32) -> Result<usize> {
+    match block {
+        1..=MAX_THREADS => Ok(len.div_ceil(block as usize)),
+        _ => Err(Error::invalid(
+            "block",
+            block,
+            format_args!("a block has 1 to {MAX_THREADS} threads"),
+        )),
+    }
+}

@@ -1,0 +1,160 @@
+//! The emulator as a stream: device memory is the host's, and work runs as it is queued.
+
+use std::alloc::{self, Layout};
+use std::ptr::{self, with_exposed_provenance_mut as pointer};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::backend::{Backend, Call, Replay};
+use crate::{Error, Properties, Result};
+
+/// How the emulator behaves.
+#[derive(Clone, Copy, Debug)]
+pub struct Emulation {
+    /// Chooses the order in which blocks, and the threads of a block, take their turns.
+    pub seed: u64,
+    /// The most shared memory for one block. The default, 99 KB, is the least of any supported GPU.
+    pub max_shared_bytes: u32,
+}
+
+impl Default for Emulation {
+    fn default() -> Self {
+        Self { seed: 0, max_shared_bytes: 99 << 10 }
+    }
+}
+
+pub(super) struct Emulated {
+    emulation: Emulation,
+    /// Held through each operation, which puts them in order. It has a list during a capture.
+    recording: Arc<Mutex<Option<Vec<Replay>>>>,
+}
+
+impl Emulated {
+    pub fn new(emulation: Emulation) -> Self {
+        Self { emulation, recording: Arc::default() }
+    }
+
+    fn queue(&self, operation: Replay) -> Result<()> {
+        match &mut *self.recording.lock() {
+            Some(operations) => operations.push(operation),
+            None => operation()?,
+        }
+        Ok(())
+    }
+
+    /// Runs an operation that the host waits for, which a capture cannot hold.
+    fn wait(&self, operation: impl FnOnce()) -> Result<()> {
+        let recording = self.recording.lock();
+        if recording.is_some() {
+            return Err(Error::invalid(
+                "work",
+                "a call that waits",
+                "a graph holds only queued calls",
+            ));
+        }
+        operation();
+        Ok(())
+    }
+}
+
+fn layout(bytes: usize) -> Option<Layout> {
+    Layout::from_size_align(bytes, 256).ok()
+}
+
+impl Backend for Emulated {
+    fn properties(&self) -> Properties {
+        let max_shared_bytes = self.emulation.max_shared_bytes;
+        Properties {
+            name: "CPU emulator".into(),
+            emulated: true,
+            multiprocessors: 4,
+            max_shared_bytes,
+        }
+    }
+
+    fn sibling(&self) -> Result<Box<dyn Backend>> {
+        Ok(Box::new(Self::new(self.emulation)))
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<u64> {
+        // SAFETY: `bytes` is not zero.
+        let memory =
+            layout(bytes).map_or(ptr::null_mut(), |layout| unsafe { alloc::alloc(layout) });
+        if memory.is_null() {
+            return Err(Error::OutOfMemory { bytes, place: "the emulator".into() });
+        }
+        // As an `f32` or `f64` this is a NaN, so that a test notices what a kernel left unwritten.
+        // SAFETY: just allocated.
+        unsafe { memory.write_bytes(0xFF, bytes) };
+        Ok(memory.expose_provenance() as u64)
+    }
+
+    unsafe fn free(&self, address: u64, bytes: usize) {
+        // SAFETY: `allocate` made it with this layout, and work on it ended as it was queued.
+        unsafe { alloc::dealloc(pointer(address as usize), layout(bytes).unwrap_unchecked()) }
+    }
+
+    unsafe fn upload(&self, from: &[u8], to: u64) -> Result<()> {
+        // SAFETY: the caller vouches for the range, and the lock keeps kernels off it.
+        self.wait(|| unsafe { ptr::copy(from.as_ptr(), pointer(to as usize), from.len()) })
+    }
+
+    unsafe fn download(&self, from: u64, to: &mut [u8]) -> Result<()> {
+        // SAFETY: as in `upload`.
+        self.wait(|| unsafe { ptr::copy(pointer(from as usize), to.as_mut_ptr(), to.len()) })
+    }
+
+    unsafe fn copy(&self, from: u64, to: u64, bytes: usize) -> Result<()> {
+        self.queue(Box::new(move || {
+            // SAFETY: as in `upload`.
+            unsafe { ptr::copy::<u8>(pointer(from as usize), pointer(to as usize), bytes) };
+            Ok(())
+        }))
+    }
+
+    unsafe fn fill(&self, to: u64, bytes: usize, value: u8) -> Result<()> {
+        self.queue(Box::new(move || {
+            // SAFETY: as in `upload`.
+            unsafe { pointer::<u8>(to as usize).write_bytes(value, bytes) };
+            Ok(())
+        }))
+    }
+
+    unsafe fn launch(&self, call: &Call) -> Result<()> {
+        let launch = warpsmith_emulator::Launch {
+            kernel: call.symbol,
+            grid: call.launch.grid.map(|blocks| blocks as u32),
+            block: call.launch.block.map(|threads| threads as u32),
+            dynamic_shared_bytes: call.launch.shared_bytes as u32,
+            max_shared_bytes: self.emulation.max_shared_bytes,
+            seed: self.emulation.seed,
+        };
+        let thread = (call.on_cpu)();
+        self.queue(Box::new(move || {
+            warpsmith_emulator::run(&launch, &thread).map_err(Error::KernelFault)
+        }))
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        self.wait(|| ())
+    }
+
+    fn time(&self, work: &mut dyn FnMut() -> Result<()>) -> Result<Duration> {
+        let start = Instant::now();
+        work().map(|()| start.elapsed())
+    }
+
+    unsafe fn capture(&self, work: &mut dyn FnMut() -> Result<()>) -> Result<Replay> {
+        *self.recording.lock() = Some(Vec::new());
+        let outcome = work();
+        let operations = self.recording.lock().take().unwrap_or_default();
+        let order = self.recording.clone();
+        outcome?;
+        Ok(Box::new(move || {
+            let _order = order.lock();
+            operations.iter().try_for_each(|operation| operation())
+        }))
+    }
+}

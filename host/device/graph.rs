@@ -1,0 +1,33 @@
+//! Recorded work, replayed without the host's cost for each call.
+
+use super::backend::Replay;
+use crate::{Gpu, Result};
+
+/// Queued calls that [`Gpu::capture`] recorded: a CUDA graph, or its like on the emulator.
+pub struct Graph {
+    replay: Replay,
+    gpu: Gpu,
+}
+
+impl Gpu {
+    /// Records the calls that `work` queues on this stream, without running them.
+    ///
+    /// # Safety
+    /// Until this returns, no other thread uses the stream, and `work` only queues: it does not wait,
+    /// upload, download, or drop a buffer. Whenever the graph is launched, every buffer and plan that
+    /// `work` used is still alive.
+    pub unsafe fn capture(&self, mut work: impl FnMut() -> Result<()>) -> Result<Graph> {
+        // SAFETY: as the caller promises.
+        let replay = self.stream.run(|backend| unsafe { backend.capture(&mut work) })?;
+        Ok(Graph { replay, gpu: self.clone() })
+    }
+}
+
+impl Graph {
+    /// Queues the recorded work on the stream that recorded it.
+    pub fn launch(&self) -> Result<()> {
+        // Another thread's call may be between two steps that pass data through the scratch memory.
+        let _scratch = self.gpu.scratch();
+        self.gpu.stream.run(|_| (self.replay)())
+    }
+}

@@ -1,0 +1,144 @@
+//! `Gpu`: one stream of work, on a CUDA device or on the emulator.
+
+mod backend;
+#[cfg(feature = "cuda")]
+mod cuda;
+mod emulated;
+mod graph;
+mod scratch;
+mod stream;
+
+use std::sync::Arc;
+use std::time::Duration;
+use std::{env, fmt};
+
+pub(crate) use backend::{Backend, Call};
+pub use emulated::Emulation;
+pub use graph::Graph;
+use parking_lot::Mutex;
+use scratch::Scratch;
+pub(crate) use stream::Stream;
+
+use crate::{Error, Result};
+
+/// What a device offers.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Properties {
+    /// The device's name.
+    pub name: String,
+    /// Whether it is the emulator.
+    pub emulated: bool,
+    /// The multiprocessors that launches are planned for.
+    pub multiprocessors: u32,
+    /// The most shared memory that one block can have, in bytes.
+    pub max_shared_bytes: u32,
+}
+
+/// One stream of work on one device. Calls take effect in the order they are made.
+///
+/// Any thread may use it, and a clone is the same stream. A buffer belongs to the stream that made
+/// it and is refused by any other, so no two calls can race on it.
+#[derive(Clone)]
+pub struct Gpu {
+    pub(crate) stream: Arc<Stream>,
+    properties: Arc<Properties>,
+    scratch: Arc<Mutex<Scratch>>,
+}
+
+impl Gpu {
+    /// A new stream on CUDA device number `ordinal`, in its primary context. It never falls back.
+    pub fn new(ordinal: u32) -> Result<Self> {
+        #[cfg(feature = "cuda")]
+        return Self::first_stream(Box::new(cuda::Cuda::open(ordinal)?));
+        #[cfg(not(feature = "cuda"))]
+        Err(Error::NoGpu { reason: format!("device {ordinal} needs warpsmith's `cuda` feature") })
+    }
+
+    /// The emulator, which runs the same kernels on the CPU and checks them as they run.
+    #[must_use]
+    pub fn emulated() -> Self {
+        Self::emulated_with(Emulation::default())
+    }
+
+    /// The emulator, with a chosen schedule and size.
+    #[must_use]
+    pub fn emulated_with(emulation: Emulation) -> Self {
+        let backend = Box::new(emulated::Emulated::new(emulation));
+        Self::first_stream(backend).expect("the host has room for the scratch memory")
+    }
+
+    /// For tests and examples: device 0 if there is a GPU, and otherwise the emulator.
+    ///
+    /// `WARPSMITH_DEVICE=cuda` or `=emulator` forces the choice, and `WARPSMITH_SEED` sets the
+    /// emulator's [seed](Emulation::seed).
+    pub fn from_env() -> Result<Self> {
+        let setting = |name| env::var_os(name).unwrap_or_default().to_string_lossy().into_owned();
+        let emulator = || {
+            let seed = match setting("WARPSMITH_SEED").as_str() {
+                "" => 0,
+                text => text.parse().map_err(|_| {
+                    Error::invalid("WARPSMITH_SEED", text, "it must be a whole number")
+                })?,
+            };
+            Ok(Self::emulated_with(Emulation { seed, ..Emulation::default() }))
+        };
+        match setting("WARPSMITH_DEVICE").as_str() {
+            "cuda" => Self::new(0),
+            "emulator" => emulator(),
+            "" => match Self::new(0) {
+                Err(Error::NoGpu { .. }) => emulator(),
+                found => found,
+            },
+            other => {
+                Err(Error::invalid("WARPSMITH_DEVICE", other, "it must be `cuda` or `emulator`"))
+            }
+        }
+    }
+
+    /// Another stream on the same device. Its work may overlap this one's, and it has its own buffers.
+    pub fn new_stream(&self) -> Result<Self> {
+        Self::on(self.stream.sibling()?, self.properties.clone())
+    }
+
+    /// The same stream, planning its launches as if the device had `count` multiprocessors.
+    #[must_use]
+    pub fn with_multiprocessors(&self, count: u32) -> Self {
+        let multiprocessors = count.clamp(1, 1024);
+        let properties = Arc::new(Properties { multiprocessors, ..(*self.properties).clone() });
+        Self { properties, ..self.clone() }
+    }
+
+    /// The device's name and size.
+    #[must_use]
+    pub fn properties(&self) -> &Properties {
+        &self.properties
+    }
+
+    /// Waits for all queued work.
+    pub fn synchronize(&self) -> Result<()> {
+        self.stream.run(|backend| backend.synchronize())
+    }
+
+    /// Waits for what `work` queues, and returns how long that took by the device's own clock.
+    pub fn time(&self, mut work: impl FnMut() -> Result<()>) -> Result<Duration> {
+        self.stream.run(|backend| backend.time(&mut work))
+    }
+
+    fn first_stream(backend: Box<dyn Backend>) -> Result<Self> {
+        let properties = Arc::new(backend.properties());
+        Self::on(Stream::new(backend), properties)
+    }
+
+    fn on(stream: Stream, properties: Arc<Properties>) -> Result<Self> {
+        let stream = Arc::new(stream);
+        let scratch = Arc::new(Mutex::new(Scratch::new(&stream)?));
+        Ok(Self { stream, properties, scratch })
+    }
+}
+
+impl fmt::Debug for Gpu {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.debug_tuple("Gpu").field(&self.properties.name).finish()
+    }
+}

@@ -1,0 +1,84 @@
+//! Launching a kernel, the library's or a user's own.
+
+mod arguments;
+mod geometry;
+mod ptx;
+
+pub use arguments::{Argument, Arguments};
+pub use geometry::{Extent, Launch};
+pub use ptx::Ptx;
+
+use crate::device::Call;
+use crate::{Error, Gpu, Kernel, PTX, Result};
+
+impl Gpu {
+    /// Runs a kernel of `ptx`, and waits for it. A panic in it comes back as an error.
+    ///
+    /// `arguments` is a tuple. A `Global<T>` parameter takes `&buffer` or a view, a `GlobalMut<T>`
+    /// takes `&mut buffer` or a mutable view, and any other takes a value of its own type.
+    ///
+    /// # Safety
+    /// `ptx` was built from the kernel's crate. With these arguments and this grid, the kernel stays
+    /// within its views, has no data race, and meets what an `unsafe` kernel asks.
+    pub unsafe fn launch<P: Copy + Send + Sync + 'static>(
+        &self,
+        ptx: &'static Ptx,
+        kernel: Kernel<P>,
+        launch: Launch,
+        arguments: impl Arguments<P>,
+    ) -> Result<()> {
+        // Waiting first keeps an earlier kernel's crash from being laid to this one.
+        self.synchronize()?;
+        // SAFETY: as the caller promises.
+        unsafe { self.enqueue(ptx, kernel, launch, arguments) }?;
+        self.synchronize()
+    }
+
+    /// Queues a kernel of `ptx`. On a GPU, a panic in it shows in a later call.
+    ///
+    /// # Safety
+    /// As for [`Self::launch`].
+    pub unsafe fn enqueue<P: Copy + Send + Sync + 'static, A: Arguments<P>>(
+        &self,
+        ptx: &'static Ptx,
+        kernel: Kernel<P>,
+        launch: Launch,
+        arguments: A,
+    ) -> Result<()> {
+        let unlisted = || {
+            Error::invalid("kernel", kernel.name(), "its `#[kernel]` does not list this instance")
+        };
+        let symbol = kernel.symbol().ok_or_else(unlisted)?;
+        // SAFETY: the values go to the kernel alone, while the stream's order keeps their memory alive.
+        let values = unsafe { arguments.lower(self, kernel.parameters()) }?;
+        launch.check(kernel.bounds(), self.properties())?;
+        let thread = kernel.on_cpu();
+        let call = Call {
+            ptx,
+            symbol,
+            launch,
+            arguments: &A::addresses(&values),
+            // SAFETY: only the emulator calls this, and the caller vouches for the kernel.
+            on_cpu: &|| Box::new(move || unsafe { thread(values) }),
+        };
+        self.stream.run(|backend| match launch.is_empty() {
+            true => Ok(()),
+            // SAFETY: as the caller promises.
+            false => unsafe { backend.launch(&call) },
+        })
+    }
+
+    /// [`Self::enqueue`] for the library's own kernels.
+    ///
+    /// # Safety
+    /// As for [`Self::launch`].
+    pub(crate) unsafe fn run<P: Copy + Send + Sync + 'static>(
+        &self,
+        kernel: Kernel<P>,
+        launch: Launch,
+        arguments: impl Arguments<P>,
+    ) -> Result<()> {
+        // SAFETY: as the caller promises.
+        unsafe { self.enqueue(&PTX, kernel, launch, arguments) }
+    }
+}

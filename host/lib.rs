@@ -1,0 +1,45 @@
+//! GPU building blocks written in Rust and nothing else.
+//!
+//! ```
+//! use warpsmith::Gpu;
+//!
+//! let gpu = Gpu::from_env()?; // `Gpu::new(0)` insists on a real GPU
+//! let values = gpu.upload(&[3, 9, 4])?;
+//! let peaks = gpu.butterfly_max(&values)?;
+//! assert_eq!(gpu.download(&peaks)?, [9, 9, 9]);
+//! # Ok::<(), warpsmith::Error>(())
+//! ```
+//!
+//! | on a CPU | here |
+//! |---|---|
+//! | a thread that runs calls in order | [`Gpu`]: one stream on one device |
+//! | `Vec<T>` | [`Buffer<T>`] |
+//! | `&[T]` and `&mut [T]` | [`View<T>`] and [`ViewMut<T>`] |
+//! | a function | a [`Kernel`], for [`Gpu::launch`] |
+//!
+//! A call whose name ends in `_into` is *queued*: it neither waits nor allocates, and is fit for a
+//! CUDA graph. Bad input gets an [`Error`] before anything is launched or written.
+
+mod collective;
+mod device;
+mod error;
+mod launch;
+mod memory;
+
+pub use bytemuck::Pod;
+pub use collective::Votes;
+#[cfg(feature = "cuda")]
+pub use cust;
+pub use device::{Emulation, Gpu, Graph, Properties};
+pub use error::{Error, Result};
+pub use half::{bf16, f16};
+pub use launch::{Argument, Arguments, Extent, Launch, Ptx};
+pub use memory::{Buffer, View, ViewMut};
+pub use warpsmith_emulator::{Fault, FaultKind};
+pub use warpsmith_std::Kernel;
+
+/// The library's own kernels.
+#[cfg(feature = "cuda")]
+static PTX: Ptx = include_ptx!("gpu-kernels");
+#[cfg(not(feature = "cuda"))]
+static PTX: Ptx = Ptx::NONE;

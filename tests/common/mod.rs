@@ -1,0 +1,49 @@
+//! What every test binary shares.
+
+#![allow(dead_code, reason = "no binary uses all of it")]
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use proptest::test_runner::{Config, RngSeed};
+use warpsmith::{Buffer, Error, Gpu, Pod, Result};
+
+/// The device under test. Its name is printed once, past the harness's capture of output.
+pub fn gpu() -> &'static Gpu {
+    static GPU: LazyLock<Gpu> = LazyLock::new(|| {
+        let gpu = Gpu::from_env().unwrap();
+        writeln!(std::io::stderr(), "running on: {}", gpu.properties().name).unwrap();
+        gpu
+    });
+    &GPU
+}
+
+/// An output full of 0xFF bytes, which are a NaN in every float type.
+pub fn poisoned<T: Pod>(len: usize) -> Buffer<T> {
+    let mut buffer = gpu().zeros(len).unwrap();
+    buffer.view_mut().fill_bytes(0xFF).unwrap();
+    buffer
+}
+
+/// Settings for a property test that draws the same `cases` on every run.
+pub fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
+
+/// Asserts that a call was refused on account of `argument`.
+#[track_caller]
+pub fn assert_refused<T>(outcome: Result<T>, argument: &str) {
+    match outcome {
+        Err(Error::InvalidArgument { name, .. }) if name == argument => {}
+        Err(other) => panic!("expected `{argument}` to be refused, but got: {other}"),
+        Ok(_) => panic!("expected `{argument}` to be refused, but the call succeeded"),
+    }
+}
+
+/// A file of outside test vectors, for tests marked `#[ignore = "needs WARPSMITH_VECTORS"]`.
+pub fn vectors(file: &str) -> String {
+    let folder = std::env::var_os("WARPSMITH_VECTORS").expect("WARPSMITH_VECTORS names no folder");
+    let path = PathBuf::from(folder).join(file);
+    std::fs::read_to_string(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()))
+}

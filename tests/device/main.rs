@@ -1,0 +1,9 @@
+//! Devices, memory and launches.
+
+#[path = "../common/mod.rs"]
+mod common;
+#[cfg(feature = "cuda")]
+mod cuda;
+mod launch;
+mod memory;
+mod streams;
