@@ -20,6 +20,7 @@
 //! A call whose name ends in `_into` is *queued*: it neither waits nor allocates, and is fit for a
 //! CUDA graph. Bad input gets an [`Error`] before anything is launched or written.
 
+pub mod bigint;
 mod collective;
 mod device;
 mod error;
@@ -36,7 +37,7 @@ pub use half::{bf16, f16};
 pub use launch::{Argument, Arguments, Extent, Launch, Ptx};
 pub use memory::{Buffer, View, ViewMut};
 pub use warpsmith_emulator::{Fault, FaultKind};
-pub use warpsmith_std::Kernel;
+pub use warpsmith_std::{Kernel, U256};
 
 /// The library's own kernels.
 #[cfg(feature = "cuda")]

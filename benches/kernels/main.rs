@@ -2,6 +2,7 @@
 //!
 //! A case is parsed from its name, and checks its own output. docs/benchmarks.md has the grammar.
 
+mod bigint;
 mod case;
 mod collective;
 mod timer;
@@ -20,7 +21,8 @@ use warpsmith::{Error, Gpu};
 /// A family's default cases, and how to run one. It answers `None` to another family's operation.
 type Family = (&'static [&'static str], fn(&Bench, &Case) -> Result<Option<Timing>>);
 
-const FAMILIES: &[Family] = &[(collective::DEFAULTS, collective::run)];
+const FAMILIES: &[Family] =
+    &[(collective::DEFAULTS, collective::run), (bigint::DEFAULTS, bigint::run)];
 
 /// Times warpsmith's kernels on a GPU
 #[derive(Parser)]

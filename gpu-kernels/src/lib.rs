@@ -4,4 +4,5 @@
 
 #![no_std]
 
+pub mod bigint;
 pub mod collective;

@@ -23,6 +23,7 @@
 //! | [`op`] | the operators that they reduce and scan with |
 //! | [`memory`], [`atomic`] | global and shared memory |
 //! | [`math`] | arithmetic that gives the same bits on both devices |
+//! | [`bigint`] | 256-bit integers and prime fields |
 
 #![no_std]
 #![cfg_attr(target_arch = "nvptx64", allow(internal_features))]
@@ -30,12 +31,14 @@
     target_arch = "nvptx64",
     feature(allow_internal_unstable, asm_experimental_arch, link_llvm_intrinsics)
 )]
+#![cfg_attr(target_arch = "nvptx64", feature(const_eval_select, core_intrinsics))]
 
 #[cfg(not(target_arch = "nvptx64"))]
 extern crate std;
 
 mod arch;
 pub mod atomic;
+pub mod bigint;
 pub mod block;
 pub mod grid;
 pub mod kernel;
@@ -47,6 +50,7 @@ pub mod thread;
 mod unroll;
 pub mod warp;
 
+pub use bigint::U256;
 pub use bytemuck::{Pod, Zeroable};
 pub use half::{bf16, f16};
 #[cfg(not(target_arch = "nvptx64"))]
@@ -86,7 +90,7 @@ pub use warpsmith_macros::kernel;
 /// What most kernels need.
 pub mod prelude {
     pub use crate::op::{Max, Min, Operator, Sum};
-    pub use crate::{Global, GlobalMut, Pod, Shared, Zeroable, bf16, f16};
+    pub use crate::{Global, GlobalMut, Pod, Shared, U256, Zeroable, bf16, f16};
     pub use crate::{atomic, block, grid, math, memory, thread, warp};
     pub use crate::{shared_array, unroll};
     pub use warpsmith_macros::kernel;

@@ -43,6 +43,7 @@ macro_rules! pure {
 
 pub mod atomic;
 pub mod barrier;
+pub mod carry;
 pub mod console;
 pub mod copy_async;
 #[cfg(target_arch = "nvptx64")]

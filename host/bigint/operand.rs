@@ -1,0 +1,102 @@
+//! The inputs of element-wise calls.
+
+use bytemuck::Pod;
+use warpsmith_kernels::bigint as kernels;
+use warpsmith_std::GlobalMut;
+
+use crate::error::check_len;
+use crate::{Buffer, Error, Gpu, Result, U256, View, ViewMut};
+
+/// An input of an element-wise call. Pass `&buffer`, a view, a number or [`InPlace`] for it.
+#[derive(Clone, Copy, Debug)]
+pub enum Operand<'a, T> {
+    /// A value for each element.
+    Each(View<'a, T>),
+    /// One value for all elements.
+    Scalar(T),
+    /// What the call's first output holds beforehand.
+    InPlace,
+}
+
+/// As an input of an `_into` call: what its first output holds beforehand.
+#[derive(Clone, Copy, Debug)]
+pub struct InPlace;
+
+impl<T> From<InPlace> for Operand<'_, T> {
+    fn from(_: InPlace) -> Self {
+        Self::InPlace
+    }
+}
+
+impl From<U256> for Operand<'_, U256> {
+    fn from(value: U256) -> Self {
+        Self::Scalar(value)
+    }
+}
+
+macro_rules! views {
+    ($($holder:ty),*) => {$(
+        impl<'a, T: Pod> From<$holder> for Operand<'a, T> {
+            fn from(holder: $holder) -> Self {
+                Self::Each(holder.into())
+            }
+        }
+    )*};
+}
+
+views!(View<'a, T>, &View<'a, T>, &'a Buffer<T>, &'a ViewMut<'_, T>);
+
+/// An operand, and its name for errors.
+pub(super) type Named<'a> = (&'static str, Operand<'a, U256>);
+
+/// The length of a new output: that of the first buffer, or 1 if all operands are scalars.
+pub(super) fn output_len(operands: &[Named]) -> Result<usize> {
+    let mut len = None;
+    for &(name, operand) in operands {
+        match operand {
+            Operand::Each(view) => check_len(name, view.len(), *len.get_or_insert(view.len()))?,
+            Operand::Scalar(_) => {}
+            Operand::InPlace => {
+                return Err(Error::invalid(
+                    name,
+                    "`InPlace`",
+                    "only an `_into` call works in place",
+                ));
+            }
+        }
+    }
+    Ok(len.unwrap_or(1))
+}
+
+/// Checks the operands against one another and the output, and gives them the kernels' form.
+///
+/// The result goes only to a kernel that is queued on `gpu` while the operands' borrows last.
+pub(super) fn lower<T: Pod>(
+    gpu: &Gpu,
+    operands: &[Named],
+    (output_name, output): (&'static str, View<T>),
+) -> Result<kernels::Operands> {
+    output.check_owner(output_name, gpu)?;
+    // SAFETY: each span is empty or a live view, and the kernels only read it.
+    let span = |address, len| unsafe { GlobalMut::from_raw_parts(address, len) };
+    let mut lowered = [kernels::Operand { each: span(0, 0), scalar: U256::ZERO }; 3];
+    let mut len = None;
+    for (&(name, operand), lowered) in operands.iter().zip(&mut lowered) {
+        match operand {
+            Operand::Each(view) => {
+                view.check_owner(name, gpu)?;
+                check_len(name, view.len(), *len.get_or_insert(view.len()))?;
+                lowered.each = span(view.address(), view.len());
+            }
+            Operand::Scalar(value) => lowered.scalar = value,
+            Operand::InPlace if size_of::<T>() == size_of::<U256>() => {
+                lowered.each = span(output.address(), output.len());
+            }
+            Operand::InPlace => {
+                return Err(Error::invalid(name, "`InPlace`", "the output is of another type"));
+            }
+        }
+    }
+    check_len(output_name, output.len(), len.unwrap_or(output.len()))?;
+    Ok(kernels::Operands(lowered))
+}
