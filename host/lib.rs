@@ -26,6 +26,7 @@ mod device;
 mod error;
 mod launch;
 mod memory;
+pub mod reduce;
 
 pub use bytemuck::Pod;
 pub use collective::Votes;

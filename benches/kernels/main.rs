@@ -5,6 +5,7 @@
 mod bigint;
 mod case;
 mod collective;
+mod reduce;
 mod timer;
 
 use std::fs::File;
@@ -21,8 +22,11 @@ use warpsmith::{Error, Gpu};
 /// A family's default cases, and how to run one. It answers `None` to another family's operation.
 type Family = (&'static [&'static str], fn(&Bench, &Case) -> Result<Option<Timing>>);
 
-const FAMILIES: &[Family] =
-    &[(collective::DEFAULTS, collective::run), (bigint::DEFAULTS, bigint::run)];
+const FAMILIES: &[Family] = &[
+    (collective::DEFAULTS, collective::run),
+    (bigint::DEFAULTS, bigint::run),
+    (reduce::DEFAULTS, reduce::run),
+];
 
 /// Times warpsmith's kernels on a GPU
 #[derive(Parser)]

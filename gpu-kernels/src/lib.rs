@@ -6,3 +6,4 @@
 
 pub mod bigint;
 pub mod collective;
+pub mod reduce;

@@ -21,6 +21,7 @@
 //! | [`thread`] | indices and sizes |
 //! | [`warp`], [`block`], [`grid`] | collectives, each layer built on the one before |
 //! | [`op`] | the operators that they reduce and scan with |
+//! | [`reduce`] | the engine that reduces whole arrays, rows, columns and segments |
 //! | [`memory`], [`atomic`] | global and shared memory |
 //! | [`math`] | arithmetic that gives the same bits on both devices |
 //! | [`bigint`] | 256-bit integers and prime fields |
@@ -46,6 +47,7 @@ pub mod math;
 pub mod memory;
 pub mod op;
 mod print;
+pub mod reduce;
 pub mod thread;
 mod unroll;
 pub mod warp;
