@@ -39,7 +39,7 @@ pub(crate) const MAX_LANE_BYTES: usize = 64;
 #[repr(align(16))]
 pub(crate) struct Table(pub [u8; WARP_SIZE * MAX_LANE_BYTES]);
 
-/// A value that a thread keeps finding at one address.
+/// A value that a thread keeps finding at one address, whichever others it also polls.
 #[derive(Clone, Copy)]
 pub(crate) struct Poll {
     pub address: u64,
@@ -52,7 +52,7 @@ pub(crate) struct Thread {
     pub yielder: *const Yielder<(), Pause>,
     /// Which of its warp's two tables the thread uses next.
     pub table: usize,
-    pub poll: Option<Poll>,
+    pub polls: Vec<Poll>,
 }
 
 pub(crate) struct Block {
@@ -91,7 +91,7 @@ impl Block {
             index: coordinates(rank as u64, launch.block),
             yielder: std::ptr::null(),
             table: 0,
-            poll: None,
+            polls: Vec::new(),
         };
         Self {
             launch: *launch,
@@ -108,7 +108,7 @@ impl Block {
     /// Forgets the previous block.
     pub fn start(&mut self, rank: u64) {
         self.index = coordinates(rank, self.launch.grid);
-        self.threads.iter_mut().for_each(|thread| thread.poll = None);
+        self.threads.iter_mut().for_each(|thread| thread.polls.clear());
         self.shared.clear();
     }
 }

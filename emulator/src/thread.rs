@@ -13,6 +13,9 @@ use crate::{FaultKind, WARP_SIZE, report};
 /// How long a thread may find the same value in an atomic before it counts as stuck.
 const PATIENCE: Duration = Duration::from_secs(5);
 
+/// The most atomics that one endless wait can poll, and still be noticed.
+const MAX_POLLS: usize = 64;
+
 /// The thread's index in its block.
 #[inline]
 pub fn thread_idx() -> [u32; 3] {
@@ -80,9 +83,17 @@ pub fn exchange<T: Pod, R>(name: &'static str, value: T, look: impl FnOnce(&[T],
 #[track_caller]
 pub fn polled(address: u64, value: u64) {
     let since = Block::with(|block| {
-        let poll = &mut block.threads[block.running].poll;
-        poll.take_if(|poll| (poll.address, poll.value) != (address, value));
-        poll.get_or_insert_with(|| Poll { address, value, since: Instant::now() }).since
+        let polls = &mut block.threads[block.running].polls;
+        if let Some(poll) = polls.iter().find(|poll| (poll.address, poll.value) == (address, value))
+        {
+            return poll.since;
+        }
+        if polls.len() == MAX_POLLS || polls.iter().any(|poll| poll.address == address) {
+            polls.clear();
+        }
+        let since = Instant::now();
+        polls.push(Poll { address, value, since });
+        since
     });
     if since.elapsed() > PATIENCE {
         let detail =
