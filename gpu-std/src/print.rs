@@ -3,7 +3,8 @@
 /// Prints to the host's standard output, like `std::print!`.
 ///
 /// A GPU's output appears when the host next waits for it. Text of up to 255 bytes stays in one
-/// piece when many threads print. Formatting costs registers and local memory: it is for debugging.
+/// piece when many threads print. It is for debugging: formatting is slow to compile, and makes the
+/// context reserve 8 KB of stack for every thread that the GPU can hold.
 #[macro_export]
 macro_rules! print {
     ($($arguments:tt)*) => { $crate::__private::print(format_args!($($arguments)*)) };

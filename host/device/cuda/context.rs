@@ -6,7 +6,7 @@ use std::ptr;
 
 use cust::device::{Device, DeviceAttribute};
 use cust::error::CudaError;
-use cust::sys::{CUcontext, CUfunction, CUfunction_attribute, CUjit_option, CUmodule};
+use cust::sys::{CUcontext, CUfunction, CUfunction_attribute, CUjit_option, CUlimit, CUmodule};
 use parking_lot::RwLock;
 
 use super::driver::{self, Failure, driver};
@@ -177,7 +177,23 @@ fn properties(device: Device) -> Result<Properties> {
     Ok(Properties { name, emulated: false, multiprocessors, max_shared_bytes: shared as u32 })
 }
 
+/// The driver sizes a kernel's stack by its calls, but cannot see through a function pointer, and then
+/// gives it 1 KB. `println!` makes such calls, and takes 5 KB to format a float.
+fn reserve_stack(ptx: &str) -> Result<(), Failure> {
+    const BYTES: usize = 8 << 10;
+    let (stack, mut bytes) = (CUlimit::CU_LIMIT_STACK_SIZE, 0);
+    if ptx.contains(".callprototype") {
+        // SAFETY: a context is current, and a larger stack harms none of its kernels.
+        unsafe {
+            driver!(cuCtxGetLimit(&mut bytes, stack))?;
+            driver!(cuCtxSetLimit(stack, bytes.max(BYTES)))?;
+        }
+    }
+    Ok(())
+}
+
 fn load(kernel: &'static str, ptx: &str) -> Result<Loaded> {
+    reserve_stack(ptx)?;
     let refusal = |log: String| Error::Jit { kernel, log };
     let terminated = |text: &str| CString::new(text).map_err(|error| refusal(error.to_string()));
     let (ptx, name) = (terminated(ptx)?, terminated(kernel)?);
