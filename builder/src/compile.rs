@@ -20,15 +20,22 @@ pub struct Compiled {
 
 /// Compiles the crate in the folder `kernels`, with cargo's files in `target_dir`.
 pub fn compile(kernels: &Path, target_dir: &Path) -> Result<Compiled> {
+    compile_with(kernels, target_dir, &toolchain::CONVERGENCE_FLAGS)
+}
+
+/// [`compile`] with only some of the convergence flags, to show that each is needed.
+#[doc(hidden)]
+pub fn compile_with(kernels: &Path, target_dir: &Path, convergence: &[&str]) -> Result<Compiled> {
     let manifest = kernels.join("Cargo.toml");
     let manifest = std::path::absolute(&manifest)
         .and_then(|path| fs::metadata(&path).and(Ok(path)))
         .at(manifest)?;
     let emitted = toolchain::target_dir(target_dir)?;
-    let emitted = emitted.join(format!("{:x}", xxh3_64(manifest.as_os_str().as_encoded_bytes())));
+    let emitted =
+        emitted.join(format!("{:x}", xxh3_64(format!("{manifest:?}{convergence:?}").as_bytes())));
     let (ptx, ir) = (emitted.with_extension("ptx"), emitted.with_extension("ll"));
 
-    let output = toolchain::cargo("rustc", target_dir)?
+    let output = toolchain::cargo_with("rustc", target_dir, convergence)?
         .args([
             "--quiet",
             "--lib",

@@ -26,7 +26,7 @@ pub mod toolchain;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-pub use compile::{Compiled, compile};
+pub use compile::{Compiled, compile, compile_with};
 pub use error::Error;
 use error::{At, Result};
 pub use module::Module;

@@ -57,9 +57,11 @@ pub fn cargo(subcommand: &str, target_dir: &Path) -> Result<Command> {
     cargo_with(subcommand, target_dir, &CONVERGENCE_FLAGS)
 }
 
-/// [`cargo`] with only some of the [`CONVERGENCE_FLAGS`], to test that each is needed.
-#[doc(hidden)]
-pub fn cargo_with(subcommand: &str, target_dir: &Path, convergence: &[&str]) -> Result<Command> {
+pub(crate) fn cargo_with(
+    subcommand: &str,
+    target_dir: &Path,
+    convergence: &[&str],
+) -> Result<Command> {
     let version = ask_rustc("--version")?;
     if !version.starts_with(&format!("rustc {SUPPORTED}.")) {
         return Err(Error::UnsupportedCompiler(version));

@@ -101,6 +101,7 @@ pub mod prelude {
 /// What this crate's macros expand to.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::arch::barrier::sync_in_asm;
     pub use crate::arch::console::print;
     #[cfg(target_arch = "nvptx64")]
     pub use crate::arch::entry::begin;

@@ -1,6 +1,7 @@
 //! Chores of the workspace: `cargo xtask --help`.
 
 mod ptx;
+mod sass;
 mod setup;
 
 use std::path::Path;
@@ -20,6 +21,16 @@ enum Chore {
         #[arg(long)]
         check: bool,
     },
+    /// Assembles the kernels for sm_80, sm_90 and sm_120, and checks their machine code
+    Sass {
+        /// Only the kernels whose symbol holds this
+        filter: Option<String>,
+        /// Prints their sm_90 instructions too
+        #[arg(long)]
+        print: bool,
+    },
+    /// Rewrites and prints the listings of docs/machine-code.md
+    Listings,
     /// Runs clippy on the code that only the GPU target compiles
     Clippy,
 }
@@ -30,6 +41,8 @@ fn main() -> Result<()> {
         Chore::Setup => setup::install(),
         Chore::Ptx { check: false } => ptx::rewrite(),
         Chore::Ptx { check: true } => ptx::check(),
+        Chore::Sass { filter, print } => sass::audit(filter.as_deref(), print),
+        Chore::Listings => sass::rewrite_listings(),
         Chore::Clippy => ptx::clippy(),
     }
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use warpsmith_build::{Module, compile, prebuilt, toolchain};
 
-const TARGET_DIR: &str = "target/gpu";
+pub const TARGET_DIR: &str = "target/gpu";
 const MAX_BYTES: usize = 10_000_000;
 
 /// A kernel crate whose PTX is checked in.
@@ -23,7 +23,13 @@ pub const LIBRARY: Shipped = Shipped {
     made_from: &["../gpu-kernels", "../gpu-std", "../macros", "../builder"],
 };
 
-const ALL: [Shipped; 1] = [LIBRARY];
+const TESTS: Shipped = Shipped {
+    kernels: "tests/primitives/kernels",
+    folder: "tests/primitives/ptx",
+    made_from: &["../kernels", "../../../gpu-std", "../../../macros", "../../../builder"],
+};
+
+const ALL: [Shipped; 2] = [LIBRARY, TESTS];
 
 impl Shipped {
     pub fn compile(&self) -> Result<Vec<Module>> {
@@ -57,10 +63,11 @@ pub fn check() -> Result<()> {
 }
 
 pub fn clippy() -> Result<()> {
-    ALL.iter().try_for_each(|shipped| {
-        let mut cargo = toolchain::cargo("clippy", Path::new(TARGET_DIR))?;
-        crate::run(cargo.current_dir(shipped.kernels).args(["--", "-Dwarnings"]))
-    })
+    let mut cargo = toolchain::cargo("clippy", Path::new(TARGET_DIR))?;
+    let packages = ["warpsmith-kernels", "primitive-kernels", "probe-kernels"];
+    crate::run(
+        cargo.args(packages.map(|name| format!("--package={name}"))).args(["--", "-Dwarnings"]),
+    )
 }
 
 fn bytes(modules: &[Module]) -> usize {

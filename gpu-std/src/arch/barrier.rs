@@ -12,6 +12,16 @@ pub fn sync() {
     }
 }
 
+/// The barrier in the form that rustc is keenest to duplicate. Only `cargo xtask sass` uses it.
+#[inline(always)]
+#[track_caller]
+pub fn sync_in_asm() {
+    twins! {
+        gpu: core::arch::asm!("bar.sync 0;", options(nostack)),
+        cpu: sync(),
+    }
+}
+
 #[inline(always)]
 #[track_caller]
 pub fn count(predicate: bool) -> u32 {

@@ -1,0 +1,63 @@
+//! What the machine code of the shipped kernels must hold.
+
+use std::ops::RangeInclusive;
+
+use glob::Pattern;
+use warpsmith_build::Module;
+
+use super::assemble::{Assembled, Code};
+
+const NONE: RangeInclusive<usize> = 0..=0;
+const SOME: RangeInclusive<usize> = 1..=usize::MAX;
+
+/// A pattern of kernels, a pattern of instructions, and how many of those each must have.
+const COUNTS: &[(&str, &str, RangeInclusive<usize>)] = &[
+    // Every access names its space, and no shuffle is under a branch that may diverge.
+    ("*", "LD|ST|ATOM", NONE),
+    ("*", "BRA.DIV|WARPSYNC.COLLECTIVE", NONE),
+    ("butterfly_max", "SHFL", 5..=5),
+    ("butterfly_max", "SHFL.BFLY", 5..=5),
+    ("butterfly_max", "VIMNMX|IMNMX", 5..=5),
+    ("block_votes", "BAR", 3..=3),
+    ("block_votes", "BAR.RED.POPC", 1..=1),
+    ("block_votes", "BAR.RED.OR", 1..=1),
+    ("block_votes", "BAR.RED.AND", 1..=1),
+    ("block_reverse", "BAR.SYNC", 1..=1),
+    ("block_reverse", "STS", SOME),
+    ("block_reverse", "LDS", SOME),
+];
+
+/// The kernels that may use local memory, each with the measurement that excuses it.
+const LOCAL_MEMORY: &[(&str, &str)] = &[];
+
+fn covers(pattern: &str, module: &Module) -> bool {
+    Pattern::new(pattern).is_ok_and(|pattern| pattern.matches(&module.symbol))
+}
+
+/// The rules that a kernel breaks.
+pub fn broken(module: &Module, assembled: &Assembled, code: &Code) -> Vec<String> {
+    let mut broken = Vec::new();
+    if assembled.spilled_bytes > 0 {
+        broken.push(format!("spills {} bytes", assembled.spilled_bytes));
+    }
+    if assembled.local_bytes > 0 && !LOCAL_MEMORY.iter().any(|(kernels, _)| covers(kernels, module))
+    {
+        broken.push(format!("uses {} bytes of local memory", assembled.local_bytes));
+    }
+    for (_, instructions, allowed) in COUNTS.iter().filter(|(kernels, ..)| covers(kernels, module))
+    {
+        let count = code.count(instructions);
+        if !allowed.contains(&count) {
+            broken.push(format!("has {count} of {instructions}"));
+        }
+    }
+    broken.into_iter().map(|fault| format!("{} {fault}", module.symbol)).collect()
+}
+
+/// A rule that covers no kernel could never fail.
+pub fn unused(modules: &[Module]) -> impl Iterator<Item = String> {
+    let patterns =
+        COUNTS.iter().map(|rule| rule.0).chain(LOCAL_MEMORY.iter().map(|excuse| excuse.0));
+    let unused = patterns.filter(|pattern| !modules.iter().any(|module| covers(pattern, module)));
+    unused.map(|pattern| format!("no kernel matches the rule for {pattern}"))
+}
