@@ -67,9 +67,9 @@ impl Debug for Error {
 }
 
 impl Error {
-    /// Reads as "`name` is `value`, but `rule`".
+    /// An [`Error::InvalidArgument`], which reads "`name` is `value`, but `rule`".
     #[cold]
-    pub(crate) fn invalid(name: &'static str, value: impl Display, rule: impl Display) -> Self {
+    pub fn invalid(name: &'static str, value: impl Display, rule: impl Display) -> Self {
         Self::InvalidArgument { name, value: value.to_string(), rule: rule.to_string() }
     }
 }

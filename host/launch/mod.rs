@@ -17,6 +17,34 @@ impl Gpu {
     /// `arguments` is a tuple. A `Global<T>` parameter takes `&buffer` or a view, a `GlobalMut<T>`
     /// takes `&mut buffer` or a mutable view, and any other takes a value of its own type.
     ///
+    /// ```
+    /// use warpsmith::{Gpu, Launch, Ptx};
+    /// use warpsmith_std::prelude::*;
+    ///
+    /// #[kernel]
+    /// fn count_from(first: u32, output: GlobalMut<u32>) {
+    ///     output.write(thread::index_1d(), first + thread::thread_idx_x());
+    /// }
+    ///
+    /// let gpu = Gpu::emulated(); // a GPU needs the PTX as well: see `include_ptx!`
+    /// let mut output = gpu.zeros(3)?;
+    /// // SAFETY: the kernel checks its index, and each thread writes an element of its own.
+    /// unsafe { gpu.launch(&Ptx::NONE, count_from(), Launch::new(1, 3), (7, &mut output)) }?;
+    /// assert_eq!(gpu.download(&output)?, [7, 8, 9]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
+    ///
+    /// Arguments of the wrong number or type don't compile. Here the output is not mutable:
+    ///
+    /// ```compile_fail,E0277
+    /// # use warpsmith::{Gpu, Launch, Ptx};
+    /// # #[warpsmith_std::kernel]
+    /// # fn count_from(first: u32, output: warpsmith_std::GlobalMut<u32>) {}
+    /// # let gpu = Gpu::emulated();
+    /// # let mut output = gpu.zeros::<u32>(3).unwrap();
+    /// unsafe { gpu.launch(&Ptx::NONE, count_from(), Launch::new(1, 3), (7, &output)) };
+    /// ```
+    ///
     /// # Safety
     /// `ptx` was built from the kernel's crate. With these arguments and this grid, the kernel stays
     /// within its views, has no data race, and meets what an `unsafe` kernel asks.
