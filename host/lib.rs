@@ -22,6 +22,7 @@
 
 pub mod bigint;
 mod collective;
+pub mod conv;
 mod device;
 mod error;
 mod launch;

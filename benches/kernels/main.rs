@@ -5,6 +5,7 @@
 mod bigint;
 mod case;
 mod collective;
+mod conv;
 mod reduce;
 mod timer;
 
@@ -26,6 +27,7 @@ const FAMILIES: &[Family] = &[
     (collective::DEFAULTS, collective::run),
     (bigint::DEFAULTS, bigint::run),
     (reduce::DEFAULTS, reduce::run),
+    (conv::DEFAULTS, conv::run),
 ];
 
 /// Times warpsmith's kernels on a GPU

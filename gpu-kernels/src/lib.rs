@@ -6,4 +6,5 @@
 
 pub mod bigint;
 pub mod collective;
+pub mod conv;
 pub mod reduce;

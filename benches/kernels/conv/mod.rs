@@ -1,0 +1,50 @@
+//! Convolution and its pieces: `OPERATION/TYPE/...`. docs/lowering.md has the grammar.
+
+mod layer;
+mod lowering;
+#[path = "../../../tests/conv/reference.rs"]
+mod reference;
+
+use anyhow::{Result, bail};
+use reference::Real;
+use warpsmith::{bf16, f16};
+
+use crate::{Bench, Case, Timing};
+
+pub const DEFAULTS: &[&str] = &[
+    "im2col/f32/n32c64h56r3s1",
+    "im2col/f32/n32c128h28r3s1",
+    "im2col/f32/n32c256h14r3s1",
+    "im2col/f32/n32c512h7r3s1",
+    "im2col/f32/n32c3h224r7s2",
+    "im2col_csr/f32/n32c64h56r3s1/zeros=90",
+    "csr_product/f32/n32c128h28k128r3s1/zeros=90",
+    "reorg/f32/n32k64p56",
+    "reorg/f32/n32k64p112",
+];
+
+type Run = fn(&Bench, &Case) -> Result<Timing>;
+
+pub fn run(bench: &Bench, case: &Case) -> Result<Option<Timing>> {
+    if operation::<f32>(case).is_none() {
+        return Ok(None);
+    }
+    let run = match case.word(1, "an element type")? {
+        "f32" => operation::<f32>(case),
+        "f64" => operation::<f64>(case),
+        "f16" => operation::<f16>(case),
+        "bf16" => operation::<bf16>(case),
+        other => bail!("`{other}` is none of f32, f64, f16 and bf16"),
+    };
+    run.map(|run| run(bench, case)).transpose()
+}
+
+fn operation<T: Real>(case: &Case) -> Option<Run> {
+    Some(match case.operation() {
+        "im2col" => lowering::im2col::<T>,
+        "im2col_csr" => lowering::im2col_csr::<T>,
+        "csr_product" => lowering::csr_product::<T>,
+        "reorg" | "reorg_back" => lowering::reorg::<T>,
+        _ => return None,
+    })
+}

@@ -1,0 +1,25 @@
+//! Convolution, and the sparse matrices that it takes.
+//!
+//! Letters: `N` images of `C` channels and `H` by `W` pixels, under `K` filters of `R` by `S` taps,
+//! give outputs of `P` by `Q`.
+
+pub mod csr;
+mod divisor;
+mod element;
+pub mod im2col;
+mod layout;
+pub mod product;
+pub mod reorg;
+mod strip;
+
+pub use divisor::{Divisor, WideDivisor};
+pub use element::Element;
+pub use layout::{Axis, Layout};
+
+use warpsmith_std::{thread, warp};
+
+/// The warp's place in a one-dimensional grid.
+#[inline(always)]
+fn warp_index() -> usize {
+    thread::index_1d() / warp::SIZE as usize
+}

@@ -1,0 +1,76 @@
+//! A few neighbouring columns of a row-major matrix, shared out among lanes.
+
+use warpsmith_std::prelude::*;
+
+/// One lane's `V` columns of a strip that `LANES` lanes hold.
+///
+/// If `PACKED`, they are neighbours and move as one vector, so every row must be aligned for vectors.
+/// Otherwise the lanes take turns, which coalesces at any alignment.
+#[derive(Clone, Copy)]
+pub struct Strip<const V: usize, const LANES: usize, const PACKED: bool> {
+    first: usize,
+    width: usize,
+}
+
+impl<const V: usize, const LANES: usize, const PACKED: bool> Strip<V, LANES, PACKED> {
+    /// The distance between a lane's columns.
+    pub const STEP: usize = if PACKED { 1 } else { LANES };
+
+    /// This lane's part of strip number `index`, in a matrix of `width` columns.
+    #[inline(always)]
+    pub fn new(index: usize, width: usize) -> Self {
+        let lane = warp::lane_id() as usize % LANES;
+        Self { first: index * LANES * V + if PACKED { lane * V } else { lane }, width }
+    }
+
+    /// The lane's first column.
+    #[inline(always)]
+    pub fn first(self) -> usize {
+        self.first
+    }
+
+    /// Whether the lane's column `i` is in the matrix.
+    #[inline(always)]
+    pub fn has(self, i: usize) -> bool {
+        self.first + if PACKED { 0 } else { i * LANES } < self.width
+    }
+
+    /// The lane's part of `row`, with zeros past the matrix's edge.
+    ///
+    /// # Safety
+    /// `matrix` has that row, aligned as `PACKED` asks.
+    #[inline(always)]
+    pub unsafe fn read<T: Pod>(self, matrix: Global<T>, row: usize) -> [T; V] {
+        let (start, mut values) = (row * self.width + self.first, [T::zeroed(); V]);
+        // SAFETY: the caller vouches for the row, and `has` for the columns.
+        unsafe {
+            if !PACKED {
+                unroll!(for i in 0..V => if self.has(i) {
+                    values[i] = matrix.read_unchecked(start + i * LANES);
+                });
+            } else if self.has(0) {
+                values = matrix.read_vector_unchecked(start);
+            }
+        }
+        values
+    }
+
+    /// Sets the lane's part of `row`.
+    ///
+    /// # Safety
+    /// As for [`Self::read`].
+    #[inline(always)]
+    pub unsafe fn write<T: Pod>(self, matrix: GlobalMut<T>, row: usize, values: [T; V]) {
+        let start = row * self.width + self.first;
+        // SAFETY: the caller vouches for the row, and `has` for the columns.
+        unsafe {
+            if !PACKED {
+                unroll!(for i in 0..V => if self.has(i) {
+                    matrix.write_unchecked(start + i * LANES, values[i]);
+                });
+            } else if self.has(0) {
+                matrix.write_vector_unchecked(start, values);
+            }
+        }
+    }
+}

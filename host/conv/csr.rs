@@ -1,0 +1,243 @@
+//! A sparse matrix on the device, checked once.
+
+use std::ops::Range;
+
+use warpsmith_kernels::conv::csr::{self as kernels, Merged, Sparse, report};
+
+use super::{Element, Index, MAX_EXTENT};
+use crate::error::check_len;
+use crate::{Argument, Buffer, Error, Gpu, Launch, Result, View, ViewMut};
+
+/// A matrix in compressed sparse rows, on the device. Its pattern is checked, and never changes.
+///
+/// Entries stay as they were given: a row's columns may be in any order, a value may be zero, and
+/// entries with the same row and column add up.
+#[derive(Debug)]
+pub struct Csr<T: Element> {
+    width: usize,
+    stored: Pattern,
+    values: Buffer<T>,
+    /// `None` if the columns of every row already rise.
+    merging: Option<Merging>,
+}
+
+#[derive(Debug)]
+struct Pattern {
+    offsets: Buffer<u64>,
+    columns: Buffer<u32>,
+}
+
+/// The pattern with its rows sorted and its duplicates joined, as [`Merged`] describes it.
+#[derive(Debug)]
+struct Merging {
+    pattern: Pattern,
+    runs: Buffer<u64>,
+    order: Buffer<u64>,
+}
+
+impl Gpu {
+    /// A matrix of `[rows, columns]`, from scipy's `indptr`, `indices` and `data` on the host.
+    pub fn upload_csr<T: Element>(
+        &self,
+        size: [usize; 2],
+        offsets: &[impl Index],
+        columns: &[impl Index],
+        values: &[T],
+    ) -> Result<Csr<T>> {
+        let (offsets, columns) = (self.upload(offsets)?, self.upload(columns)?);
+        Csr::import(self, size, offsets.view(), columns.view(), self.upload(values)?)
+    }
+
+    /// A matrix of `[rows, columns]`, from arrays on the device. It copies and checks them, and waits.
+    ///
+    /// Row `i` has the entries `offsets[i]..offsets[i + 1]`. Offsets rise from 0 to the number of
+    /// entries. Neither side is more than [`MAX_EXTENT`].
+    pub fn csr<'a, T: Element, O: Index, I: Index>(
+        &self,
+        size: [usize; 2],
+        offsets: impl Into<View<'a, O>>,
+        columns: impl Into<View<'a, I>>,
+        values: impl Into<View<'a, T>>,
+    ) -> Result<Csr<T>> {
+        let values = values.into();
+        values.check_owner("values", self)?;
+        let values = self.produce(values.len(), |copy| self.copy_into(values, copy))?;
+        Csr::import(self, size, offsets.into(), columns.into(), values)
+    }
+
+    /// Runs an import kernel, which `queue` launches. Returns its count of descents.
+    fn survey<I: Index>(
+        &self,
+        (name, given): (&'static str, View<I>),
+        rule: std::fmt::Arguments,
+        queue: impl FnOnce(Launch, ViewMut<u64>) -> Result<()>,
+    ) -> Result<u64> {
+        given.check_owner(name, self)?;
+        let mut found = self.upload(&report::BLANK)?;
+        let resident = 2048 * self.properties().multiprocessors as usize;
+        queue(Launch::covering(given.len().min(resident), kernels::THREADS), found.view_mut())?;
+        let found = self.download(&found)?;
+        match found[report::FIRST_BAD] as usize {
+            usize::MAX => Ok(found[report::DESCENTS]),
+            i => {
+                let value = self.download(given.slice(i..=i)?)?[0];
+                Err(Error::invalid(name, format_args!("{value} at index {i}"), rule))
+            }
+        }
+    }
+}
+
+impl<T: Element> Csr<T> {
+    fn import<O: Index, I: Index>(
+        gpu: &Gpu,
+        size @ [rows, width]: [usize; 2],
+        given_offsets: View<O>,
+        given_columns: View<I>,
+        values: Buffer<T>,
+    ) -> Result<Self> {
+        check_sides(size)?;
+        let entries = given_columns.len();
+        check_len("offsets", given_offsets.len(), rows + 1)?;
+        check_len("values", values.len(), entries)?;
+        let (mut descents, mut between_rows) = (0, 0);
+        let columns = gpu.produce(entries, |columns| {
+            let rule = format_args!("a column must be in 0..{width}");
+            descents = gpu.survey(("columns", given_columns), rule, |launch, report| {
+                let arguments = (given_columns, width as u64, columns, report);
+                // SAFETY: the lengths agree, and the report is blank.
+                unsafe { gpu.run(kernels::import_columns::<I>(), launch, arguments) }
+            })?;
+            Ok(())
+        })?;
+        let offsets = gpu.produce(rows + 1, |offsets| {
+            let rule = format_args!("offsets must rise from 0 to the {entries} entries");
+            between_rows = gpu.survey(("offsets", given_offsets), rule, |launch, report| {
+                let arguments = (given_offsets, &columns, offsets, report);
+                // SAFETY: the lengths agree, and the report is blank.
+                unsafe { gpu.run(kernels::import_offsets::<O>(), launch, arguments) }
+            })?;
+            Ok(())
+        })?;
+        let stored = Pattern { offsets, columns };
+        let merging = (descents > between_rows).then(|| Merging::new(gpu, &stored)).transpose()?;
+        Ok(Self { width, stored, values, merging })
+    }
+
+    /// `[rows, columns]`.
+    #[must_use]
+    pub fn size(&self) -> [usize; 2] {
+        [self.stored.offsets.len() - 1, self.width]
+    }
+
+    /// The number of stored entries, zeros and duplicates included.
+    #[must_use]
+    pub fn entries(&self) -> usize {
+        self.values.len()
+    }
+
+    /// Where each row's entries start, and where the last ends.
+    #[must_use]
+    pub fn offsets(&self) -> View<'_, u64> {
+        self.stored.offsets.view()
+    }
+
+    /// Each entry's column.
+    #[must_use]
+    pub fn columns(&self) -> View<'_, u32> {
+        self.stored.columns.view()
+    }
+
+    /// Each entry's value.
+    #[must_use]
+    pub fn values(&self) -> View<'_, T> {
+        self.values.view()
+    }
+
+    /// Each entry's value, to change.
+    pub fn values_mut(&mut self) -> ViewMut<'_, T> {
+        self.values.view_mut()
+    }
+
+    /// Refuses the argument `name` unless it has the `needed` size.
+    pub(crate) fn check_size(&self, name: &'static str, needed: [usize; 2]) -> Result<()> {
+        if self.size() == needed {
+            return Ok(());
+        }
+        let value = format_args!("a matrix of {:?}", self.size());
+        Err(Error::invalid(name, value, format_args!("it must be of {needed:?}")))
+    }
+
+    /// A kernel's argument for some of the rows, in merged form.
+    pub(crate) fn merged_rows(&self, rows: Range<usize>) -> MergedRows<'_, T> {
+        MergedRows { matrix: self, rows }
+    }
+}
+
+/// Refuses a matrix with a side past [`MAX_EXTENT`].
+pub(super) fn check_sides(size: [usize; 2]) -> Result<()> {
+    if size.iter().all(|&side| side <= MAX_EXTENT) {
+        return Ok(());
+    }
+    let rule = format_args!("a sparse matrix has at most {MAX_EXTENT} rows and columns");
+    Err(Error::invalid("size", format_args!("{size:?}"), rule))
+}
+
+impl Merging {
+    /// Sorts on the host. The sort is stable, which fixes the order in which duplicates add.
+    fn new(gpu: &Gpu, stored: &Pattern) -> Result<Self> {
+        let (bounds, given) = (gpu.download(&stored.offsets)?, gpu.download(&stored.columns)?);
+        let column = |&entry: &u64| given[entry as usize];
+        let mut order: Vec<u64> = (0..given.len() as u64).collect();
+        let (mut offsets, mut columns, mut runs) = (vec![0], Vec::new(), vec![0]);
+        for &[start, end] in bounds.array_windows() {
+            let row = &mut order[start as usize..end as usize];
+            row.sort_by_key(column);
+            for run in row.chunk_by(|left, right| column(left) == column(right)) {
+                runs.push(runs[columns.len()] + run.len() as u64);
+                columns.push(column(&run[0]));
+            }
+            offsets.push(columns.len() as u64);
+        }
+        let pattern = Pattern { offsets: gpu.upload(&offsets)?, columns: gpu.upload(&columns)? };
+        Ok(Self { pattern, runs: gpu.upload(&runs)?, order: gpu.upload(&order)? })
+    }
+}
+
+impl<T: Element> Argument<Sparse<T>> for &Csr<T> {
+    unsafe fn lower(self, gpu: &Gpu, name: &'static str) -> Result<Sparse<T>> {
+        // SAFETY: as the caller promises.
+        unsafe {
+            Ok(Sparse {
+                offsets: self.offsets().lower(gpu, name)?,
+                columns: self.columns().lower(gpu, name)?,
+                values: self.values().lower(gpu, name)?,
+            })
+        }
+    }
+}
+
+/// What [`Csr::merged_rows`] returns.
+pub(crate) struct MergedRows<'a, T: Element> {
+    matrix: &'a Csr<T>,
+    rows: Range<usize>,
+}
+
+impl<T: Element> Argument<Merged<T>> for MergedRows<'_, T> {
+    unsafe fn lower(self, gpu: &Gpu, name: &'static str) -> Result<Merged<T>> {
+        let Self { matrix, rows } = self;
+        let none = matrix.offsets().slice(..0)?;
+        let (pattern, runs, order) = match &matrix.merging {
+            Some(Merging { pattern, runs, order }) => (pattern, runs.view(), order.view()),
+            None => (&matrix.stored, none, none),
+        };
+        // SAFETY: as the caller promises.
+        unsafe {
+            let matrix = Sparse {
+                offsets: pattern.offsets.slice(rows.start..=rows.end)?.lower(gpu, name)?,
+                columns: pattern.columns.view().lower(gpu, name)?,
+                values: matrix.values().lower(gpu, name)?,
+            };
+            Ok(Merged { matrix, runs: runs.lower(gpu, name)?, order: order.lower(gpu, name)? })
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! Between a product's order, `[K, N * P * Q]`, and a batch's, `[N, K * P * Q]`.
+
+use warpsmith_kernels::conv::WideDivisor;
+use warpsmith_kernels::conv::reorg::{self as kernels, THREADS, VECTORS};
+
+use super::{Element, Shape};
+use crate::error::check_len;
+use crate::{Buffer, Gpu, Launch, Pod, Result, View, ViewMut};
+
+impl Gpu {
+    /// Reorders `product`, `[K, N * P * Q]`, into features of `[N, K, P, Q]`.
+    pub fn reorg<'a, T: Element>(
+        &self,
+        shape: &Shape,
+        product: impl Into<View<'a, T>>,
+    ) -> Result<Buffer<T>> {
+        let product = product.into();
+        self.produce(product.len(), |features| self.reorg_into(shape, product, features))
+    }
+
+    /// Queues [`Self::reorg`].
+    pub fn reorg_into<'a, T: Element>(
+        &self,
+        shape: &Shape,
+        product: impl Into<View<'a, T>>,
+        features: impl Into<ViewMut<'a, T>>,
+    ) -> Result<()> {
+        let outer = [shape.filters, shape.batch];
+        self.swap_axes(shape, outer, ("product", product.into()), ("features", features.into()))
+    }
+
+    /// Undoes [`Self::reorg`]: `features`, `[N, K, P, Q]`, become `[K, N * P * Q]`.
+    pub fn reorg_back<'a, T: Element>(
+        &self,
+        shape: &Shape,
+        features: impl Into<View<'a, T>>,
+    ) -> Result<Buffer<T>> {
+        let features = features.into();
+        self.produce(features.len(), |product| self.reorg_back_into(shape, features, product))
+    }
+
+    /// Queues [`Self::reorg_back`].
+    pub fn reorg_back_into<'a, T: Element>(
+        &self,
+        shape: &Shape,
+        features: impl Into<View<'a, T>>,
+        product: impl Into<ViewMut<'a, T>>,
+    ) -> Result<()> {
+        let outer = [shape.batch, shape.filters];
+        self.swap_axes(shape, outer, ("features", features.into()), ("product", product.into()))
+    }
+
+    /// Moves whole output planes, in the widest vectors that they are aligned for.
+    fn swap_axes<T: Element>(
+        &self,
+        shape: &Shape,
+        outer: [usize; 2],
+        (source_name, source): (&'static str, View<T>),
+        (target_name, target): (&'static str, ViewMut<T>),
+    ) -> Result<()> {
+        for (name, view) in [(source_name, source), (target_name, target.view())] {
+            view.check_owner(name, self)?;
+            check_len(name, view.len(), shape.output_len())?;
+        }
+        if outer.contains(&1) {
+            return self.copy_into(source, target);
+        }
+        let bytes = shape.layout().output_plane.get() as usize * size_of::<T>();
+        let swap =
+            match (source.address() | target.view().address() | bytes as u64).trailing_zeros() {
+                1 => swap_vectors::<T, u16, 1>,
+                2 => swap_vectors::<T, u32, 1>,
+                3 => swap_vectors::<T, u32, 2>,
+                _ => swap_vectors::<T, u32, 4>,
+            };
+        // SAFETY: the lengths fit, and the vector's size divides both addresses and a plane.
+        unsafe { swap(self, outer, bytes, source, target) }
+    }
+}
+
+/// # Safety
+/// Both views hold `a * b` runs of `bytes`, each aligned for `[U; V]`.
+unsafe fn swap_vectors<T: Pod, U: Pod + Send + Sync, const V: usize>(
+    gpu: &Gpu,
+    [a, b]: [usize; 2],
+    bytes: usize,
+    source: View<T>,
+    target: ViewMut<T>,
+) -> Result<()> {
+    let run = bytes / size_of::<[U; V]>();
+    let launch = Launch::covering((a * b * run).div_ceil(VECTORS), THREADS);
+    let arguments =
+        (WideDivisor::new(a), b, WideDivisor::new(run), source.cast::<U>()?, target.cast::<U>()?);
+    // SAFETY: as the caller promises.
+    unsafe { gpu.run(kernels::swap_axes::<U, V>(), launch, arguments) }
+}

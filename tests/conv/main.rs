@@ -1,0 +1,10 @@
+//! Convolution and sparse matrices.
+
+#[path = "../common/mod.rs"]
+mod common;
+#[macro_use]
+mod inputs;
+mod csr;
+mod lowering;
+mod reference;
+mod shape;
