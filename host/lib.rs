@@ -41,6 +41,10 @@ pub use memory::{Buffer, View, ViewMut};
 pub use warpsmith_emulator::{Fault, FaultKind};
 pub use warpsmith_std::{Kernel, U256};
 
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;
+
 /// The library's own kernels.
 #[cfg(feature = "cuda")]
 static PTX: Ptx = include_ptx!("gpu-kernels");
