@@ -36,12 +36,18 @@ macro_rules! with_vector {
 }
 
 mod csr;
+mod fused;
 mod im2col;
+mod operand;
+mod plan;
 mod product;
 mod reorg;
 mod shape;
 
 pub use csr::Csr;
+pub use fused::Fused;
+pub use operand::Operand;
+pub use plan::{Method, Options, Plan};
 pub use shape::{Geometry, Shape};
 pub use warpsmith_kernels::conv::Element;
 pub use warpsmith_kernels::conv::csr::Index;

@@ -6,5 +6,6 @@ mod common;
 mod inputs;
 mod csr;
 mod lowering;
+mod plan;
 mod reference;
 mod shape;

@@ -6,6 +6,7 @@
 pub mod csr;
 mod divisor;
 mod element;
+pub mod fused;
 pub mod im2col;
 mod layout;
 pub mod product;

@@ -1,0 +1,223 @@
+//! A convolution prepared once, to run many times.
+
+mod lowering;
+mod options;
+mod workspace;
+
+pub use options::{Method, Options};
+use parking_lot::Mutex;
+use workspace::Workspace;
+
+use super::{Csr, Element, Fused, Geometry, Operand, Shape};
+use crate::error::check_len;
+use crate::{Gpu, Result, View, ViewMut};
+
+/// A convolution with its own copy of the filter, and a method that is ready to launch.
+///
+/// ```
+/// use warpsmith::conv::{Fused, Geometry};
+///
+/// # let gpu = warpsmith::Gpu::from_env()?;
+/// let shape = Geometry::new([1, 1, 2, 3], [1, 1, 2]).check()?;
+/// let plan = gpu.conv2d(&shape, &gpu.upload(&[-1.0_f32, 1.0])?)?;
+///
+/// let images = gpu.upload(&[1.0, 2.0, 4.0, 8.0, 16.0, 32.0])?;
+/// let mut features = gpu.zeros(shape.output_len())?;
+/// plan.forward(&images, &mut features)?;
+/// assert_eq!(gpu.download(&features)?, [1.0, 2.0, 8.0, 16.0]);
+///
+/// let bias = gpu.upload(&[-2.0])?;
+/// plan.forward_fused(&images, Fused::new().bias(&bias).relu(), &mut features)?;
+/// assert_eq!(gpu.download(&features)?, [0.0, 0.0, 6.0, 14.0]);
+/// # Ok::<(), warpsmith::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Plan<T: Element> {
+    gpu: Gpu,
+    shape: Shape,
+    filter: Csr<T>,
+    prepared: Prepared,
+    /// Locked until a call has queued all of its launches.
+    workspace: Mutex<Workspace<T>>,
+}
+
+/// What each [`Method`] has made of the filter.
+#[derive(Debug)]
+enum Prepared {
+    Lowering,
+}
+
+/// The work on some images that follow one another in a batch. Every length is checked.
+struct Piece<'a, T: Element> {
+    /// Its batch counts these images alone.
+    shape: Shape,
+    /// The whole batch, and the first of these images in it.
+    batch: Operand<'a, T>,
+    first: usize,
+    fused: Fused<'a, T>,
+    features: ViewMut<'a, T>,
+}
+
+impl Gpu {
+    /// Plans the convolution of `shape` with `filter`, `[K, C / G * R * S]`, dense or CSR. It waits.
+    ///
+    /// The plan's pattern is a CSR filter's stored entries, or a dense filter's nonzeros. A weight
+    /// outside it may be skipped, and then makes no NaN of an infinite or NaN pixel.
+    pub fn conv2d<'a, T: Element>(
+        &self,
+        shape: &Shape,
+        filter: impl Into<Operand<'a, T>>,
+    ) -> Result<Plan<T>> {
+        self.conv2d_with(shape, filter, Options::new())
+    }
+
+    /// [`Self::conv2d`], with a forced method or a limit on the workspace.
+    pub fn conv2d_with<'a, T: Element>(
+        &self,
+        shape: &Shape,
+        filter: impl Into<Operand<'a, T>>,
+        options: Options,
+    ) -> Result<Plan<T>> {
+        let (filter, size) = (filter.into(), shape.filter_size());
+        filter.check("filter", self, size)?;
+        let filter = match filter {
+            Operand::Dense(dense) => nonzeros(self, size, dense),
+            Operand::Csr(csr) => self.csr(size, csr.offsets(), csr.columns(), csr.values()),
+        }?;
+        let prepared = match options.method.unwrap_or(Method::Lowering) {
+            Method::Lowering => Prepared::Lowering,
+        };
+        let mut workspace = Workspace::new(self, options.workspace_bytes)?;
+        if shape.batch > 0 && filter.entries() > 0 {
+            let per_image = prepared.workspace_len(shape, options.csr_images);
+            workspace.reserve(self, shape.batch, per_image)?;
+        }
+        Ok(Plan { gpu: self.clone(), shape: *shape, filter, prepared, workspace: workspace.into() })
+    }
+}
+
+fn nonzeros<T: Element>(gpu: &Gpu, size: [usize; 2], dense: View<T>) -> Result<Csr<T>> {
+    let (mut offsets, mut columns, mut values) = (vec![0], Vec::new(), Vec::new());
+    for row in gpu.download(dense)?.chunks(size[1]) {
+        for (column, &value) in (0_u32..).zip(row).filter(|(_, value)| value.is_nonzero()) {
+            columns.push(column);
+            values.push(value);
+        }
+        offsets.push(columns.len() as u64);
+    }
+    gpu.upload_csr(size, &offsets, &columns, &values)
+}
+
+impl Prepared {
+    /// The workspace that one image takes, in elements. CSR images may have to be made dense.
+    fn workspace_len(&self, shape: &Shape, _csr_images: bool) -> usize {
+        match self {
+            Self::Lowering => lowering::workspace_len(shape),
+        }
+    }
+}
+
+impl<T: Element> Plan<T> {
+    /// Queues the convolution of `images`, `[N, C, H, W]`, dense or CSR, into `[N, K, P, Q]`.
+    pub fn forward<'a>(
+        &self,
+        images: impl Into<Operand<'a, T>>,
+        features: impl Into<ViewMut<'a, T>>,
+    ) -> Result<()> {
+        self.forward_fused(images, Fused::new(), features)
+    }
+
+    /// [`Self::forward`], with a bias, a residual or ReLU.
+    pub fn forward_fused<'a>(
+        &self,
+        images: impl Into<Operand<'a, T>>,
+        fused: Fused<'a, T>,
+        features: impl Into<ViewMut<'a, T>>,
+    ) -> Result<()> {
+        let (Self { gpu, shape, .. }, batch, mut features) = (self, images.into(), features.into());
+        batch.check("images", gpu, shape.input_size())?;
+        fused.check(gpu, shape)?;
+        features.view().check_owner("features", gpu)?;
+        check_len("features", features.len(), shape.output_len())?;
+        if batch.values().is_empty() || self.filter.entries() == 0 {
+            return gpu.finish_outputs(shape, self.filter.values().slice(..0)?, fused, features);
+        }
+
+        let mut workspace = self.workspace.lock();
+        let per_image = self.prepared.workspace_len(shape, matches!(batch, Operand::Csr(_)));
+        let (step, mut room) = workspace.reserve(gpu, shape.batch, per_image)?;
+        let image_outputs = shape.output_len() / shape.batch;
+        for first in (0..shape.batch).step_by(step) {
+            let count = step.min(shape.batch - first);
+            let outputs = first * image_outputs..(first + count) * image_outputs;
+            let piece = Piece {
+                shape: if count == shape.batch { *shape } else { shape.with_batch(count)? },
+                batch,
+                first,
+                fused: fused.part(outputs.clone())?,
+                features: features.view_mut().slice(outputs)?,
+            };
+            match &self.prepared {
+                Prepared::Lowering => lowering::forward(gpu, &self.filter, piece, room.view_mut()),
+            }?;
+        }
+        Ok(())
+    }
+
+    /// Queues a change of the filter's values: one for each entry of [`Self::filter`], in its order.
+    pub fn update_values<'a>(&mut self, values: impl Into<View<'a, T>>) -> Result<()> {
+        let values = values.into();
+        values.check_owner("values", &self.gpu)?;
+        check_len("values", values.len(), self.filter.entries())?;
+        self.gpu.copy_into(values, self.filter.values_mut())?;
+        match &mut self.prepared {
+            Prepared::Lowering => Ok(()),
+        }
+    }
+
+    /// The method that was chosen or forced.
+    #[must_use]
+    pub fn method(&self) -> Method {
+        match self.prepared {
+            Prepared::Lowering => Method::Lowering,
+        }
+    }
+
+    /// The geometry.
+    #[must_use]
+    pub fn shape(&self) -> &Shape {
+        &self.shape
+    }
+
+    /// The plan's filter: a CSR one as it was given, or a dense one's nonzeros, row by row.
+    #[must_use]
+    pub fn filter(&self) -> &Csr<T> {
+        &self.filter
+    }
+
+    /// The workspace that the plan holds.
+    #[must_use]
+    pub fn workspace_bytes(&self) -> usize {
+        self.workspace.lock().bytes()
+    }
+}
+
+impl<'a, T: Element> Piece<'a, T> {
+    /// The piece's images, dense. CSR ones are written out into `room` first.
+    fn images<'b>(&self, gpu: &Gpu, room: &'b mut ViewMut<T>) -> Result<View<'b, T>>
+    where
+        'a: 'b,
+    {
+        let [count, len] = self.shape.input_size();
+        match self.batch {
+            Operand::Dense(batch) => batch.slice(self.first * len..(self.first + count) * len),
+            Operand::Csr(batch) => {
+                // Under a single tap, the im2col matrix of one-channel images is those images.
+                let rows = Geometry::new([count, 1, 1, len], [1, 1, 1]).check()?;
+                let dense = room.view_mut().slice(..count * len)?;
+                gpu.im2col_csr_from(&rows, batch, self.first, dense)?;
+                room.view().slice(..count * len)
+            }
+        }
+    }
+}

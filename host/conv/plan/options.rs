@@ -1,0 +1,46 @@
+//! What a caller may decide about a plan.
+
+/// A way to compute a convolution.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Method {
+    /// im2col, a CSR product and reorg. It needs workspace.
+    Lowering,
+}
+
+impl Method {
+    /// Every method.
+    pub const ALL: &[Self] = &[Self::Lowering];
+}
+
+/// Settings for [`Gpu::conv2d_with`](crate::Gpu::conv2d_with).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[must_use]
+pub struct Options {
+    pub(super) method: Option<Method>,
+    pub(super) workspace_bytes: Option<usize>,
+    pub(super) csr_images: bool,
+}
+
+impl Options {
+    /// Leaves everything to the plan.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Forces a method.
+    pub fn method(self, method: Method) -> Self {
+        Self { method: Some(method), ..self }
+    }
+
+    /// Limits the workspace. The plan then works through the batch in pieces that fit, and is
+    /// refused if one image does not. The default is 256 MiB, or what one image needs if that is more.
+    pub fn workspace_bytes(self, bytes: usize) -> Self {
+        Self { workspace_bytes: Some(bytes), ..self }
+    }
+
+    /// Sets aside the workspace for CSR images now. Otherwise the first such batch allocates it.
+    pub fn csr_images(self) -> Self {
+        Self { csr_images: true, ..self }
+    }
+}

@@ -1,0 +1,255 @@
+//! Whole convolutions, by every method.
+
+use fastrand::Rng;
+use proptest::prelude::*;
+use warpsmith::conv::{Fused, Geometry, Method, Operand, Options, Plan, Shape};
+use warpsmith::{Result, f16};
+
+use crate::common::{assert_refused, gpu, poisoned, seeded, vectors};
+use crate::inputs::{Offset, awkward_shapes, shapes, untidy};
+use crate::reference::{self, HostCsr, Real, compare, random};
+
+fn forced() -> impl Iterator<Item = Options> {
+    Method::ALL.iter().map(|&method| Options::new().method(method))
+}
+
+fn forward<'a, T: Real>(plan: &Plan<T>, images: impl Into<Operand<'a, T>>) -> Result<Vec<T>> {
+    let mut features = poisoned(plan.shape().output_len());
+    plan.forward(images.into(), &mut features)?;
+    gpu().download(&features)
+}
+
+/// Checks one convolution. The seed also draws the operands' forms, their offsets and the fused steps.
+pub fn convolve<T: Real>(shape: &Shape, options: Options, seed: u64) -> Result<()> {
+    let rng = &mut Rng::with_seed(seed);
+    let [csr_filter, csr_images, has_bias, has_residual, relu] = [(); 5].map(|()| rng.bool());
+    let (skip, zeros) = (rng.usize(..2), rng.f64());
+    let weights = random::<T>(rng, shape.filter_len(), zeros);
+    let filter = match csr_filter {
+        true => untidy(rng, shape.filter_size()),
+        false => HostCsr::from_dense(shape.filter_size(), &weights),
+    };
+    let plan = match csr_filter {
+        true => gpu().conv2d_with(shape, &filter.upload(gpu())?, options)?,
+        false => gpu().conv2d_with(shape, Offset::upload(&weights, skip)?.view(), options)?,
+    };
+
+    let [mut images, bias, residual] = [shape.input_len(), shape.filters, shape.output_len()]
+        .map(|len| random::<T>(rng, len, 0.0));
+    let (on_bias, on_residual) = (Offset::upload(&bias, skip)?, Offset::upload(&residual, skip)?);
+    let mut fused = if relu { Fused::new().relu() } else { Fused::new() };
+    fused = if has_bias { fused.bias(on_bias.view()) } else { fused };
+    fused = if has_residual { fused.residual(on_residual.view()) } else { fused };
+    let mut features = Offset::poisoned(shape.output_len(), skip);
+    if csr_images {
+        let sparse = untidy(rng, shape.input_size());
+        plan.forward_fused(&sparse.upload(gpu())?, fused, features.view_mut())?;
+        images = sparse.to_dense();
+    } else {
+        plan.forward_fused(Offset::upload(&images, skip)?.view(), fused, features.view_mut())?;
+    }
+
+    let plane: usize = shape.output().iter().product();
+    let mut sums = reference::conv2d(shape, &images, &filter);
+    for (i, sum) in sums.iter_mut().enumerate() {
+        if plan.method() == Method::Lowering {
+            // It rounds its product to `T` before the fused steps.
+            sum.magnitude *= 2.0;
+        }
+        sum.add(if has_bias { bias[i / plane % shape.filters].to_f64() } else { 0.0 });
+        sum.add(if has_residual { residual[i].to_f64() } else { 0.0 });
+        sum.value = if relu { sum.value.max(0.0) } else { sum.value };
+    }
+    assert_eq!(compare(&features.download()?, &sums), Ok(()), "{shape:?}, {options:?}, {seed}");
+    Ok(())
+}
+
+proptest! {
+    #![proptest_config(seeded(40))]
+
+    #[test]
+    fn every_method_convolves(shape in shapes(), seed: u64) {
+        for options in forced() {
+            for_each_type!(convolve(&shape, options, seed));
+        }
+    }
+}
+
+#[test]
+fn awkward_shapes_are_convolved_rightly() -> Result<()> {
+    for (seed, shape) in (0..).zip(&awkward_shapes()) {
+        convolve::<f32>(shape, Options::new(), seed)?;
+        convolve::<f16>(shape, Options::new(), 100 + seed)?;
+    }
+    Ok(())
+}
+
+#[test]
+fn padding_on_one_side_gives_four_outputs() -> Result<()> {
+    let shape =
+        Geometry::new([1, 1, 1, 4], [1, 1, 2]).padding_per_side([[0, 0], [0, 1]]).check()?;
+    for options in forced() {
+        let plan = gpu().conv2d_with(&shape, &gpu().upload(&[1.0_f32, 10.0])?, options)?;
+        assert_eq!(forward(&plan, &gpu().upload(&[1.0, 2.0, 3.0, 4.0])?)?, [21.0, 32.0, 43.0, 4.0]);
+    }
+    Ok(())
+}
+
+#[test]
+fn an_empty_operand_leaves_the_bias() -> Result<()> {
+    let shape = Geometry::new([2, 1, 2, 2], [2, 2, 1]).check()?;
+    let empty = |size| gpu().upload_csr::<f32>(size, &[0; 3], &[0; 0], &[]);
+    let (no_images, no_filter) = (empty(shape.input_size())?, empty(shape.filter_size())?);
+    let (nan_images, nan_filter, zero_filter) = (poisoned(8), poisoned(4), gpu().zeros(4)?);
+    let pairs: [(Operand<f32>, Operand<f32>); _] = [
+        ((&nan_images).into(), (&no_filter).into()),
+        ((&nan_images).into(), (&zero_filter).into()),
+        ((&no_images).into(), (&nan_filter).into()),
+    ];
+    let bias = gpu().upload(&[3.0, -4.0])?;
+    for options in forced() {
+        for (images, filter) in pairs {
+            let (plan, mut features) = (gpu().conv2d_with(&shape, filter, options)?, poisoned(8));
+            assert_eq!(forward(&plan, images)?, [0.0; 8]);
+            plan.forward_fused(images, Fused::new().bias(&bias), &mut features)?;
+            assert_eq!(gpu().download(&features)?, [3.0, 3.0, -4.0, -4.0, 3.0, 3.0, -4.0, -4.0]);
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn values_change_without_planning_again() -> Result<()> {
+    fn update<T: Real>(shape: &Shape, options: Options) -> Result<()> {
+        let rng = &mut Rng::with_seed(5);
+        let (mut filter, images) =
+            (untidy::<T>(rng, shape.filter_size()), random(rng, shape.input_len(), 0.0));
+        let mut plan = gpu().conv2d_with(shape, &filter.upload(gpu())?, options)?;
+        // Stored zeros take new values too.
+        filter.values.reverse();
+        plan.update_values(Offset::upload(&filter.values, 1)?.view())?;
+        assert_refused(plan.update_values(&poisoned(filter.values.len() + 1)), "values");
+        let found = forward(&plan, &gpu().upload(&images)?)?;
+        assert_eq!(compare(&found, &reference::conv2d(shape, &images, &filter)), Ok(()));
+        Ok(())
+    }
+    let shape = Geometry::new([2, 5, 6, 7], [9, 3, 3]).padding([1, 1]).check()?;
+    for options in forced() {
+        for_each_type!(update(&shape, options));
+    }
+    Ok(())
+}
+
+#[test]
+fn the_workspace_stays_inside_its_budget() -> Result<()> {
+    let shape = Geometry::new([5, 2, 4, 4], [3, 3, 3]).check()?;
+    let (filter, image_bytes) = (gpu().upload(&[1.0_f32; 54])?, 4 * (18 + 3) * 4);
+    let within = |bytes| Options::new().method(Method::Lowering).workspace_bytes(bytes);
+    for (budget, images) in [(image_bytes, 1), (3 * image_bytes - 1, 2), (usize::MAX, 5)] {
+        let plan = gpu().conv2d_with(&shape, &filter, within(budget))?;
+        assert_eq!(plan.workspace_bytes(), images * image_bytes);
+        (0..8).try_for_each(|seed| convolve::<f32>(&shape, within(budget), seed))?;
+    }
+    assert_refused(gpu().conv2d_with(&shape, &filter, within(image_bytes - 1)), "workspace_bytes");
+    Ok(())
+}
+
+#[test]
+fn a_nan_spoils_the_outputs_that_read_it_and_no_others() -> Result<()> {
+    fn spoil<T: Real>(shape: &Shape, options: Options) -> Result<()> {
+        let rng = &mut Rng::with_seed(6);
+        let mut images = random::<T>(rng, shape.input_len(), 0.0);
+        // Corners and edges lie next to the padding, and to other rows and images.
+        for (i, value) in [(0, f64::NAN), (23, f64::INFINITY), (images.len() - 1, f64::NAN)] {
+            images[i] = T::from_f64(value);
+        }
+        let weights = random::<T>(rng, shape.filter_len(), 0.7);
+        let plan = gpu().conv2d_with(shape, &gpu().upload(&weights)?, options)?;
+        let filter = HostCsr::from_dense(shape.filter_size(), &weights);
+        let found = forward(&plan, &gpu().upload(&images)?)?;
+        assert_eq!(compare(&found, &reference::conv2d(shape, &images, &filter)), Ok(()));
+        Ok(())
+    }
+    for stride in [1, 2] {
+        let geometry = Geometry::new([3, 2, 5, 6], [9, 3, 3]).padding([1, 1]).stride([stride; 2]);
+        for options in forced() {
+            for_each_type!(spoil(&geometry.check()?, options));
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn relu_keeps_a_nan() -> Result<()> {
+    let shape = Geometry::new([1, 1, 1, 3], [1, 1, 1]).check()?;
+    let (images, mut features) = (gpu().upload(&[f32::NAN, -1.0, 1.0])?, gpu().zeros(3)?);
+    for options in forced() {
+        let plan = gpu().conv2d_with(&shape, &gpu().upload(&[2.0])?, options)?;
+        plan.forward_fused(&images, Fused::new().relu(), &mut features)?;
+        assert_eq!(format!("{:?}", gpu().download(&features)?), "[NaN, 0.0, 2.0]");
+    }
+    Ok(())
+}
+
+#[test]
+fn bad_operands_are_refused_and_nothing_is_written() -> Result<()> {
+    let shape = Geometry::new([2, 1, 3, 3], [2, 2, 2]).check()?;
+    let ones = |len| gpu().upload(&vec![1.0_f32; len]).unwrap();
+    let misfit = gpu().upload_csr::<f32>([2, 5], &[0; 3], &[0; 0], &[])?;
+    let other = gpu().new_stream()?;
+    assert_refused(gpu().conv2d(&shape, &ones(7)), "filter");
+    assert_refused(gpu().conv2d(&shape, &misfit), "filter");
+    assert_refused(gpu().conv2d(&shape, &other.zeros::<f32>(8)?), "filter");
+    let (images, mut features) = (ones(18), poisoned(16));
+    for options in forced() {
+        let plan = gpu().conv2d_with(&shape, &ones(8), options)?;
+        assert_refused(plan.forward(&ones(17), &mut features), "images");
+        assert_refused(plan.forward(&misfit, &mut features), "images");
+        assert_refused(plan.forward(&other.zeros(18)?, &mut features), "images");
+        assert_refused(plan.forward(&images, &mut ones(15)), "features");
+        assert_refused(plan.forward(&images, &mut other.zeros(16)?), "features");
+        let mut fuse = |steps: Fused<f32>| plan.forward_fused(&images, steps, &mut features);
+        assert_refused(fuse(Fused::new().bias(&ones(0))), "bias");
+        assert_refused(fuse(Fused::new().bias(&other.zeros(2)?)), "bias");
+        assert_refused(fuse(Fused::new().residual(&ones(15))), "residual");
+    }
+    assert!(gpu().download(&features)?.iter().all(|value| value.is_nan()));
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs WARPSMITH_VECTORS"]
+fn the_onnx_conv_cases_pass() -> Result<()> {
+    let cases: Vec<serde_json::Value> = serde_json::from_str(&vectors("onnx_conv.json")).unwrap();
+    let cases: Vec<_> = cases.iter().filter(|case| case["op"] == "Conv").collect();
+    assert!(!cases.is_empty());
+    for case in cases {
+        let sizes = |value: &serde_json::Value, absent: usize| -> [usize; 4] {
+            std::array::from_fn(|i| value[i].as_u64().map_or(absent, |size| size as usize))
+        };
+        let data = |array: &serde_json::Value| -> Vec<f32> {
+            serde_json::from_value(array["data"].clone()).unwrap()
+        };
+        let (attributes, inputs) = (&case["attributes"], &case["inputs"]);
+        let ([k, _, r, s], [top, left, bottom, right]) =
+            (sizes(&inputs[1]["shape"], 1), sizes(&attributes["pads"], 0));
+        let [stride, dilation] = ["strides", "dilations"].map(|key| sizes(&attributes[key], 1));
+        let mut geometry = Geometry::new(sizes(&inputs[0]["shape"], 1), [k, r, s])
+            .stride([stride[0], stride[1]])
+            .dilation([dilation[0], dilation[1]])
+            .padding_per_side([[top, bottom], [left, right]]);
+        if attributes["auto_pad"] == "SAME_LOWER" {
+            geometry.padding = [0, 1].map(|i| {
+                let Geometry { image, window, .. } = geometry;
+                let zeros = (image[i].div_ceil(stride[i]) - 1) * stride[i] + window[i] - image[i];
+                [zeros.div_ceil(2), zeros / 2]
+            });
+        }
+        let (images, filter) = (gpu().upload(&data(&inputs[0]))?, gpu().upload(&data(&inputs[1]))?);
+        for options in forced() {
+            let plan = gpu().conv2d_with(&geometry.check()?, &filter, options)?;
+            assert_eq!(forward(&plan, &images)?, data(&case["output"]), "{}", case["name"]);
+        }
+    }
+    Ok(())
+}
