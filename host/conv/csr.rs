@@ -123,6 +123,25 @@ impl<T: Element> Csr<T> {
         Ok(Self { width, stored, values, merging })
     }
 
+    /// A matrix whose arrays need no check.
+    ///
+    /// # Safety
+    /// They would pass it, and the columns of every row rise.
+    pub(super) unsafe fn from_merged(
+        width: usize,
+        offsets: Buffer<u64>,
+        columns: Buffer<u32>,
+        values: Buffer<T>,
+    ) -> Self {
+        Self { width, stored: Pattern { offsets, columns }, values, merging: None }
+    }
+
+    /// Whether the columns of every row rise, so that there are no duplicates.
+    #[must_use]
+    pub fn is_sorted(&self) -> bool {
+        self.merging.is_none()
+    }
+
     /// `[rows, columns]`.
     #[must_use]
     pub fn size(&self) -> [usize; 2] {

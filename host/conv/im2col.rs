@@ -76,9 +76,16 @@ impl Gpu {
         check_len("matrix", matrix.len(), shape.matrix_len())?;
         let layout = shape.layout();
         let plane = layout.padded_plane.get();
-        let (planes, pieces) = ((TILE as u32 / plane).max(1), plane.div_ceil(TILE as u32));
+        let tile = TILE as u32;
+        let (planes, pieces) = ((tile / plane).max(1), plane.div_ceil(tile));
         let pixels = (planes * plane).div_ceil(pieces);
-        let tiling = Tiling { planes, pieces: Divisor::new(pieces), pixels };
+        let (down, right) = layout.reach(layout.taps.get() - 1);
+        let taps = match (down * layout.x.padded.get() + right <= pixels, right <= pixels) {
+            (true, _) => [layout.y.taps.get(), layout.x.taps.get()],
+            (false, true) => [1, layout.x.taps.get()],
+            (false, false) => [1, 1],
+        };
+        let tiling = Tiling { planes, pieces: Divisor::new(pieces), pixels, taps };
         let tiles = layout.channels.div_ceil(planes) as usize * pieces as usize;
         let launch = Launch::new(tiles.saturating_mul(shape.batch), THREADS);
         let images = images.merged_rows(first..first + shape.batch);

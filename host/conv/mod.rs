@@ -35,6 +35,8 @@ macro_rules! with_vector {
     };
 }
 
+mod col2im;
+mod convert;
 mod csr;
 mod fused;
 mod im2col;

@@ -1,7 +1,7 @@
 //! A sparse matrix times a dense one.
 
 use warpsmith_kernels::conv::Divisor;
-use warpsmith_kernels::conv::product::{self as kernels, LANES, ROWS, Sizes, THREADS};
+use warpsmith_kernels::conv::product::{self as kernels, LANES, Sizes};
 
 use super::{Csr, Element, Shape, array_len, is_packed};
 use crate::error::check_len;
@@ -89,17 +89,19 @@ impl Gpu {
             };
             (kernel, width.div_ceil(LANES * V))
         });
-        let bands = rows.div_ceil(ROWS);
+        let (teams, threads) = if rows * strips < 4096 { (4, 128) } else { (1, 512) };
+        let bands = rows.div_ceil(threads / LANES / teams);
         let sizes = Sizes {
             width,
             rows: rows as u32,
             depth: depth as u32,
             group: Divisor::new((rows / groups) as u32),
             bands: Divisor::new(bands as u32),
+            teams: teams as u64,
         };
         // SAFETY: the caller vouches for the lengths, and the kernel fits the alignment.
         unsafe {
-            self.run(kernel, Launch::new(strips * bands, THREADS), (sizes, sparse, dense, product))
+            self.run(kernel, Launch::new(strips * bands, threads), (sizes, sparse, dense, product))
         }
     }
 }

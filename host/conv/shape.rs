@@ -120,6 +120,7 @@ impl Geometry {
             dilation: divisor(self.dilation[i]),
             before: self.padding[i][0] as u32,
             period: (self.stride[i] / gcd(self.stride[i], self.dilation[i])) as u32,
+            output_period: (self.dilation[i] / gcd(self.stride[i], self.dilation[i])) as u32,
         });
         let layout = Layout {
             y,

@@ -45,6 +45,7 @@ pub fn awkward_shapes() -> Vec<Shape> {
         Geometry::new([37, 2, 3, 3], [70, 3, 3]),
         Geometry::new([1, 2, 70, 66], [1, 3, 2]).stride([2, 3]).padding([1, 1]),
         Geometry::new([1, 1, 1, 5000], [1, 1, 2]).dilation([1, 2500]).padding([0, 9]),
+        Geometry::new([1, 1, 90, 64], [1, 2, 2]).dilation([80, 3]),
         Geometry::new([2, 70, 7, 7], [2, 2, 1]).padding([1, 0]),
         Geometry::new([1, 1, 2, 2], [1, 2, 2]).padding([40, 40]).stride([20, 8]),
         Geometry::new([2, 1, 3, 3], [2, 1, 1])

@@ -1,4 +1,4 @@
-//! im2col, the product and reorg: each alone, and together as a convolution.
+//! im2col, col2im, the product and reorg: each alone, and together as a convolution.
 
 use fastrand::Rng;
 use proptest::prelude::*;
@@ -43,12 +43,48 @@ fn unfold_sparse<T: Real>(shape: &Shape, seed: u64, skip: usize) -> Result<()> {
     Ok(())
 }
 
+fn fold<T: Real>(shape: &Shape, seed: u64, skip: usize) -> Result<()> {
+    let matrix = random::<T>(&mut Rng::with_seed(seed), shape.matrix_len(), 0.0);
+    let mut images = Offset::poisoned(shape.input_len(), skip);
+    gpu().col2im_into(shape, Offset::upload(&matrix, skip)?.view(), images.view_mut())?;
+    let planes = (0..shape.batch).flat_map(|n| (0..shape.channels).map(move |c| [n, c]));
+    let sums: Vec<_> =
+        planes.flat_map(|plane| reference::col2im_plane(shape, &matrix, plane)).collect();
+    assert_eq!(compare(&images.download()?, &sums), Ok(()), "{shape:?}");
+    Ok(())
+}
+
+fn multiply<T: Real>(size @ [rows, depth]: [usize; 2], width: usize, skip: usize) -> Result<()> {
+    let rng = &mut Rng::with_seed(5);
+    let (sparse, dense) = (untidy::<T>(rng, size), random(rng, depth * width, 0.0));
+    let mut product = Offset::poisoned(rows * width, skip);
+    let factor = Offset::upload(&dense, skip)?;
+    gpu().csr_product_into(&sparse.upload(gpu())?, factor.view(), width, product.view_mut())?;
+    let sums: Vec<_> =
+        (0..rows).flat_map(|i| reference::product_row(&sparse, i, &dense, width)).collect();
+    assert_eq!(compare(&product.download()?, &sums), Ok(()), "{size:?} by {width}");
+    Ok(())
+}
+
+#[test]
+fn products_of_any_proportions_are_right() -> Result<()> {
+    for (size, width) in [([0, 4], 8), ([4, 0], 8), ([4, 4], 0), ([3, 300], 1), ([150, 90], 72)] {
+        for skip in 0..2 {
+            for_each_type!(multiply(size, width, skip));
+        }
+    }
+    // These are large enough that fewer lanes share a row.
+    multiply::<f64>([130, 20], 1040, 0)?;
+    multiply::<f64>([300, 20], 2001, 0)
+}
+
 #[test]
 fn awkward_shapes_are_lowered_rightly() -> Result<()> {
     for shape in &awkward_shapes() {
         lower::<f32>(shape, 1, 0)?;
         lower::<warpsmith::f16>(shape, 2, 1)?;
         unfold_sparse::<f64>(shape, 3, 0)?;
+        fold::<f32>(shape, 4, 1)?;
     }
     Ok(())
 }
@@ -79,6 +115,8 @@ fn wrong_sizes_are_refused_and_nothing_is_written() -> Result<()> {
     assert_refused(gpu().im2col_into(&shape, &zeros(18), &mut output), "matrix");
     assert_refused(gpu().im2col_csr_into(&shape, &empty([3, 9])?, &mut matrix), "images");
     assert_refused(gpu().im2col_csr_into(&shape, &empty([2, 9])?, &mut output), "matrix");
+    assert_refused(gpu().col2im_into(&shape, &zeros(31), &mut poisoned(18)), "matrix");
+    assert_refused(gpu().col2im_into(&shape, &zeros(32), &mut output), "images");
     let filter = empty([2, 4])?;
     assert_refused(
         gpu().filter_product_into(&shape, &empty([2, 5])?, &zeros(32), &mut output),
@@ -103,6 +141,11 @@ proptest! {
     #[test]
     fn lowering_is_convolution(shape in shapes(), seed: u64, skip in 0..2_usize) {
         for_each_type!(lower(&shape, seed, skip));
+    }
+
+    #[test]
+    fn each_pixel_sums_the_entries_that_hold_it(shape in shapes(), seed: u64, skip in 0..2_usize) {
+        for_each_type!(fold(&shape, seed, skip));
     }
 
     #[test]

@@ -4,8 +4,11 @@
 mod common;
 #[macro_use]
 mod inputs;
+mod convert;
 mod csr;
+mod large;
 mod lowering;
+mod onnx;
 mod plan;
 mod reference;
 mod shape;

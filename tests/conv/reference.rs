@@ -186,6 +186,23 @@ pub fn compare<T: Real>(found: &[T], sums: &[Sum]) -> Result<(), String> {
     wrong.map_or(Ok(()), |i| Err(format!("element {i} is {:?}, not {:?}", found[i], sums[i])))
 }
 
+/// Channel `c` of image `n`, as the sum of the entries of `matrix` that hold each pixel.
+pub fn col2im_plane<T: Real>(shape: &Shape, matrix: &[T], [n, c]: [usize; 2]) -> Vec<Sum> {
+    let ([r, s], [p, q]) = (shape.window, shape.output());
+    let mut sums = vec![Sum::default(); shape.image.iter().product()];
+    for tap in 0..r * s {
+        let entries = &matrix[((c * r * s + tap) * shape.batch + n) * p * q..];
+        for y in 0..p {
+            for x in 0..q {
+                if let Some(i) = pixel(shape, [0, 0], [y, x], [tap / s, tap % s]) {
+                    sums[i].add(entries[y * q + x].to_f64());
+                }
+            }
+        }
+    }
+    sums
+}
+
 /// Row `i` of `sparse` times `dense`, which has `width` columns.
 pub fn product_row<T: Real>(sparse: &HostCsr<T>, i: usize, dense: &[T], width: usize) -> Vec<Sum> {
     let mut sums = vec![Sum::default(); width];

@@ -37,6 +37,24 @@ fn check_matrix<T: Real>(shape: &Shape, images: &[T], matrix: &[T]) -> Result<()
     Ok(())
 }
 
+pub fn col2im<T: Real>(bench: &Bench, case: &Case) -> Result<Timing> {
+    let (gpu, shape) = (&bench.gpu, layer::shape(case)?);
+    let values = random::<T>(1, shape.matrix_len(), 0.0);
+    let (matrix, mut images) = (gpu.upload(&values)?, bench.poisoned(shape.input_len())?);
+    let timing = bench.time(case, |_| gpu.col2im_into(&shape, &matrix, &mut images))?;
+    let check_plane = |(i, found): (usize, &[T])| {
+        let plane = [i / shape.channels, i % shape.channels];
+        reference::compare(found, &reference::col2im_plane(&shape, &values, plane))
+    };
+    let found = gpu.download(&images)?;
+    found
+        .par_chunks(shape.image.iter().product())
+        .enumerate()
+        .try_for_each(check_plane)
+        .map_err(Error::msg)?;
+    Ok(timing.moving(size_of::<T>() * (matrix.len() + images.len())))
+}
+
 pub fn csr_product<T: Real>(bench: &Bench, case: &Case) -> Result<Timing> {
     let (gpu, shape) = (&bench.gpu, layer::shape(case)?);
     let weights = random::<T>(2, shape.filter_len(), layer::zeros(case)?);

@@ -1,5 +1,6 @@
 //! Convolution and its pieces: `OPERATION/TYPE/...`. docs/lowering.md has the grammar.
 
+mod convert;
 mod layer;
 mod lowering;
 #[path = "../../../tests/conv/reference.rs"]
@@ -21,6 +22,10 @@ pub const DEFAULTS: &[&str] = &[
     "csr_product/f32/n32c128h28k128r3s1/zeros=90",
     "reorg/f32/n32k64p56",
     "reorg/f32/n32k64p112",
+    "col2im/f32/n32c64h56r3s1",
+    "to_csr/f32/rows=8192/cols=8192/zeros=90",
+    "to_dense/f32/rows=8192/cols=8192/zeros=90",
+    "count_nonzero/f32/rows=8192/cols=8192/zeros=90",
 ];
 
 type Run = fn(&Bench, &Case) -> Result<Timing>;
@@ -44,6 +49,10 @@ fn operation<T: Real>(case: &Case) -> Option<Run> {
         "im2col" => lowering::im2col::<T>,
         "im2col_csr" => lowering::im2col_csr::<T>,
         "csr_product" => lowering::csr_product::<T>,
+        "col2im" => lowering::col2im::<T>,
+        "to_csr" => convert::to_csr::<T>,
+        "to_dense" => convert::to_dense::<T>,
+        "count_nonzero" => convert::count_nonzero::<T>,
         "reorg" | "reorg_back" => lowering::reorg::<T>,
         _ => return None,
     })

@@ -38,6 +38,24 @@ impl<T: Element> Sparse<T> {
         let offset = |i| unsafe { self.offsets.read_unchecked(i) as usize };
         offset(row)..offset(row + 1)
     }
+
+    /// Which of `rows` holds `entry`, by bisection.
+    ///
+    /// # Safety
+    /// The matrix has those rows.
+    #[inline(always)]
+    #[must_use]
+    pub unsafe fn row_of(&self, entry: usize, mut rows: Range<usize>) -> usize {
+        while rows.len() > 1 {
+            let middle = rows.start + rows.len() / 2;
+            // SAFETY: as the caller promises.
+            match unsafe { self.offsets.read_unchecked(middle) } as usize <= entry {
+                true => rows.start = middle,
+                false => rows.end = middle,
+            }
+        }
+        rows.start
+    }
 }
 
 /// A CSR matrix seen with each row's columns rising, and its duplicates added up.

@@ -10,8 +10,9 @@ use super::{Divisor, Element, Layout, WideDivisor, warp_index};
 
 /// Threads in a block of either kernel.
 pub const THREADS: u32 = 128;
-/// Rows of the matrix that one warp of [`im2col`] writes.
-pub const ROWS: usize = 8;
+/// Rows of the matrix that one warp of [`im2col`] writes. On an H100, `n32c128h28r3s1` takes 46.7 us
+/// in `f32` and 28.8 in `f16`; with 8 it takes 47.5 and 33.3.
+pub const ROWS: usize = 4;
 /// The most pixels in a tile of [`im2col_csr`].
 pub const TILE: usize = 2048;
 
@@ -100,6 +101,9 @@ pub struct Tiling {
     pub pieces: Divisor,
     /// Pixels in a tile: at most [`TILE`].
     pub pixels: u32,
+    /// The rows and columns of taps that are taken together: all, a row, or one. They share the work
+    /// of finding an output, but each is tested at all outputs for which any reads the tile.
+    pub taps: [u32; 2],
 }
 
 /// Unfolds a batch that has a CSR row for each image.
@@ -151,11 +155,15 @@ pub unsafe fn im2col_csr<T: Element>(
     }
     block::sync_threads();
 
-    for tap in 0..layout.taps.get() {
+    let [rows, columns] = tiling.taps;
+    let reach = |tap| {
         let (down, right) = layout.reach(tap);
-        let reach = down * x.padded.get() + right;
-        let [first, last] =
-            [start, end].map(|padded| outputs_before(&layout, padded.saturating_sub(reach)));
+        down * x.padded.get() + right
+    };
+    for tap in thread::strided(0, layout.taps.get(), rows * columns) {
+        // The outputs for which any of these taps reads the tile.
+        let first = outputs_before(&layout, start.saturating_sub(reach(tap + rows * columns - 1)));
+        let last = outputs_before(&layout, end.saturating_sub(reach(tap)));
         for output in thread::strided(first + block::rank(), last, THREADS) {
             let (plane, output) = output_plane.div_rem(output);
             let (p, q) = x.output.div_rem(output);
@@ -163,11 +171,22 @@ pub unsafe fn im2col_csr<T: Element>(
                 + p * y.stride.get() * x.padded.get()
                 + q * x.stride.get();
             let row = ((channel + plane) * layout.taps.get() + tap) as usize;
-            let column = image as usize * output_plane.get() as usize + output as usize;
-            // SAFETY: the outputs of `first..last` exist, and read this tile.
-            unsafe {
-                let value = tile.read_unchecked((corner + reach - start) as usize);
-                matrix.write_unchecked(row * layout.width() + column, value);
+            let mut entry = row * layout.width() + layout.first_column(image) + output as usize;
+            let mut place = (corner + reach(tap)).wrapping_sub(start);
+            for _ in 0..rows {
+                let below = place.wrapping_add(y.dilation.get().wrapping_mul(x.padded.get()));
+                let mut left = columns;
+                while left > 0 {
+                    if place < end - start {
+                        // SAFETY: the place is in the tile, and the tap and the output exist.
+                        unsafe {
+                            matrix.write_unchecked(entry, tile.read_unchecked(place as usize))
+                        };
+                    }
+                    (place, entry, left) =
+                        (place.wrapping_add(x.dilation.get()), entry + layout.width(), left - 1);
+                }
+                place = below;
             }
         }
     }

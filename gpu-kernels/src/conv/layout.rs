@@ -26,6 +26,8 @@ pub struct Axis {
     pub before: u32,
     /// The distance between the taps that read one pixel: `stride / gcd(stride, dilation)`.
     pub period: u32,
+    /// The distance between their outputs: `dilation / gcd(stride, dilation)`.
+    pub output_period: u32,
 }
 
 impl Axis {
@@ -76,6 +78,13 @@ impl Layout {
     #[must_use]
     pub fn width(&self) -> usize {
         self.batch.get() as usize * self.output_plane.get() as usize
+    }
+
+    /// Where an image's columns start in the im2col matrix.
+    #[inline(always)]
+    #[must_use]
+    pub fn first_column(&self, image: u32) -> usize {
+        image as usize * self.output_plane.get() as usize
     }
 
     /// Where a plane starts in the batch of images.

@@ -3,6 +3,8 @@
 //! Letters: `N` images of `C` channels and `H` by `W` pixels, under `K` filters of `R` by `S` taps,
 //! give outputs of `P` by `Q`.
 
+pub mod col2im;
+pub mod convert;
 pub mod csr;
 mod divisor;
 mod element;

@@ -6,12 +6,10 @@ use super::csr::Sparse;
 use super::strip::Strip;
 use super::{Divisor, Element};
 
-/// Threads in a block.
-pub const THREADS: u32 = 512;
+/// The most threads in a block.
+pub const MAX_THREADS: u32 = 512;
 /// Lanes that share a row. Their vectors make up one cache line.
 pub const LANES: usize = 8;
-/// Rows of the product that a block computes.
-pub const ROWS: usize = THREADS as usize / LANES;
 
 type Team = warp::Lanes<{ LANES as u32 }>;
 
@@ -29,18 +27,21 @@ pub struct Sizes {
     pub group: Divisor,
     /// Blocks that share a strip.
     pub bands: Divisor,
+    /// Teams that share a row: 1, 2 or 4.
+    pub teams: u64,
 }
 
 /// `product = sparse * dense`. Each sum takes its terms in their stored order.
 ///
-/// A block computes [`ROWS`] rows of a strip one cache line wide. Its rows move through their columns
+/// A block computes some rows of a strip one cache line wide. Its rows move through their columns
 /// at about the same pace, so most find their line of `dense` in the L1 cache.
 ///
 /// # Safety
 /// The lengths fit `sizes`, and the grid has `bands` blocks for each strip. If `PACKED`, the rows of
 /// both dense matrices are aligned for vectors.
 #[kernel(
-    threads = THREADS,
+    max_threads = MAX_THREADS,
+    min_blocks = if V == 4 && PACKED { 2 } else { 1 },
     for (T, V) in [(f32, 4), (f64, 2), (f16, 8), (bf16, 8)],
     for PACKED in [false, true],
 )]
@@ -52,42 +53,55 @@ pub unsafe fn csr_product<T: Element, const V: usize, const PACKED: bool>(
 ) {
     let (strip, band) = sizes.bands.div_rem(thread::block_idx_x());
     let strip = Strip::<V, LANES, PACKED>::new(strip as usize, sizes.width);
-    let row = band * ROWS as u32 + block::rank() / LANES as u32;
+    let lanes = sizes.teams as u32 * LANES as u32;
+    let shift = lanes.trailing_zeros();
+    let row = band * (thread::block_dim_x() >> shift) + (thread::thread_idx_x() >> shift);
+    let lane = thread::thread_idx_x() & (lanes - 1);
     let exists = row < sizes.rows;
     // SAFETY: the matrix has the row.
-    let mut entries = if exists { unsafe { sparse.row(row as usize) } } else { 0..0 };
+    let entries = if exists { unsafe { sparse.row(row as usize) } } else { 0..0 };
     let first_row = sizes.group.quotient(row) * sizes.depth;
+    // Each lane fetches one entry for its team, a step ahead.
+    let fetch = |entry: usize| match entry < entries.end {
+        // SAFETY: the entry is in the row.
+        true => unsafe {
+            (first_row + sparse.columns.read_unchecked(entry), sparse.values.read_unchecked(entry))
+        },
+        false => (0, T::zeroed()),
+    };
 
+    let mut entry = entries.start + lane as usize;
+    let mut next = fetch(entry);
     let mut sums = [T::Accumulator::zeroed(); V];
-    while warp::any(!entries.is_empty()) {
-        // Each lane fetches one entry for its team.
-        let count = entries.len().min(LANES);
-        let (mut column, mut weight) = (0, T::zeroed());
-        if (Team::lane_id() as usize) < count {
-            let entry = entries.start + Team::lane_id() as usize;
-            // SAFETY: the entry is in the row.
-            unsafe {
-                column = first_row + sparse.columns.read_unchecked(entry);
-                weight = sparse.values.read_unchecked(entry);
-            }
-        }
-        entries.start += count;
-
-        let mut lines = [[T::zeroed(); V]; LANES];
-        unroll!(for i in 0..LANES => {
-            let column = Team::shuffle(column, i as u32);
-            if i < count {
-                // SAFETY: columns are in range, and the caller vouches for the alignment.
-                lines[i] = unsafe { strip.read(dense, column as usize) };
-            }
-        });
-        // Past the row's end both factors are zero.
+    // A turn adds what the turn before has loaded. In one turn, ptxas would wait for the first line
+    // before it asks for the others.
+    let (mut lines, mut weight, mut busy) = ([[T::zeroed(); V]; LANES], T::zeroed(), 0);
+    loop {
+        let mine = busy >> (thread::thread_idx_x() % warp::SIZE / LANES as u32 * LANES as u32);
         unroll!(for i in 0..LANES => {
             let weight = Team::shuffle(weight.widen(), i as u32);
-            unroll!(for j in 0..V => sums[j] = math::fma(weight, lines[i][j].widen(), sums[j]));
+            if mine & 1 << i != 0 {
+                unroll!(for j in 0..V => sums[j] = math::fma(weight, lines[i][j].widen(), sums[j]));
+            }
+        });
+        busy = warp::ballot(entry < entries.end);
+        if busy == 0 {
+            break;
+        }
+        let column;
+        (column, weight) = next;
+        entry += lanes as usize;
+        next = fetch(entry);
+        unroll!(for i in 0..LANES => {
+            // SAFETY: columns are in range, as is row 0 if there is any entry at all. The caller
+            // vouches for the alignment.
+            lines[i] = unsafe { strip.read(dense, Team::shuffle(column, i as u32) as usize) };
         });
     }
-    if exists {
+    unroll!(for step in 0..2 => if step < sizes.teams.trailing_zeros() as usize {
+        unroll!(for j in 0..V => sums[j] = sums[j] + warp::shuffle_xor(sums[j], (LANES << step) as u32));
+    });
+    if exists && lane < LANES as u32 {
         // SAFETY: the product has the row, and the caller vouches for the alignment.
         unsafe { strip.write(product, row as usize, sums.map(T::narrow)) };
     }

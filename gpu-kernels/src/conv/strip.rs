@@ -19,7 +19,7 @@ impl<const V: usize, const LANES: usize, const PACKED: bool> Strip<V, LANES, PAC
     /// This lane's part of strip number `index`, in a matrix of `width` columns.
     #[inline(always)]
     pub fn new(index: usize, width: usize) -> Self {
-        let lane = warp::lane_id() as usize % LANES;
+        let lane = thread::thread_idx_x() as usize % LANES;
         Self { first: index * LANES * V + if PACKED { lane * V } else { lane }, width }
     }
 
@@ -35,24 +35,23 @@ impl<const V: usize, const LANES: usize, const PACKED: bool> Strip<V, LANES, PAC
         self.first + if PACKED { 0 } else { i * LANES } < self.width
     }
 
-    /// The lane's part of `row`, with zeros past the matrix's edge.
+    /// The lane's part of `row`. A column past the matrix's edge gets the value of some other.
     ///
     /// # Safety
-    /// `matrix` has that row, aligned as `PACKED` asks.
+    /// `matrix` has that row, aligned as `PACKED` asks, and it is not empty.
     #[inline(always)]
     pub unsafe fn read<T: Pod>(self, matrix: Global<T>, row: usize) -> [T; V] {
-        let (start, mut values) = (row * self.width + self.first, [T::zeroed(); V]);
+        let index =
+            |i: usize| row * self.width + if self.has(i) { self.first + i * LANES } else { 0 };
         // SAFETY: the caller vouches for the row, and `has` for the columns.
         unsafe {
-            if !PACKED {
-                unroll!(for i in 0..V => if self.has(i) {
-                    values[i] = matrix.read_unchecked(start + i * LANES);
-                });
-            } else if self.has(0) {
-                values = matrix.read_vector_unchecked(start);
+            if PACKED {
+                return matrix.read_vector_unchecked(index(0));
             }
+            let mut values = [T::zeroed(); V];
+            unroll!(for i in 0..V => values[i] = matrix.read_unchecked(index(i)));
+            values
         }
-        values
     }
 
     /// Sets the lane's part of `row`.

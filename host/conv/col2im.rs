@@ -1,0 +1,57 @@
+//! From the matrix of windows back to images.
+
+use warpsmith_kernels::conv::WideDivisor;
+use warpsmith_kernels::conv::col2im::{self as kernels, Direction, PLANES, THREADS};
+
+use super::{Element, Shape};
+use crate::error::check_len;
+use crate::{Buffer, Gpu, Launch, Result, View, ViewMut};
+
+impl Gpu {
+    /// Folds `matrix`, `[C * R * S, N * P * Q]`, into images: the adjoint of [`Self::im2col`].
+    ///
+    /// A pixel is the sum of the entries that hold it, or zero if no window reads it. Entries that
+    /// stand for padding are not read.
+    pub fn col2im<'a, T: Element>(
+        &self,
+        shape: &Shape,
+        matrix: impl Into<View<'a, T>>,
+    ) -> Result<Buffer<T>> {
+        let matrix = matrix.into();
+        check_len("matrix", matrix.len(), shape.matrix_len())?;
+        self.produce(shape.input_len(), |images| self.col2im_into(shape, matrix, images))
+    }
+
+    /// Queues [`Self::col2im`].
+    pub fn col2im_into<'a, T: Element>(
+        &self,
+        shape: &Shape,
+        matrix: impl Into<View<'a, T>>,
+        images: impl Into<ViewMut<'a, T>>,
+    ) -> Result<()> {
+        let (matrix, images) = (matrix.into(), images.into());
+        check_len("matrix", matrix.len(), shape.matrix_len())?;
+        check_len("images", images.len(), shape.input_len())?;
+        let (layout, pixels) = (shape.layout(), shape.image.iter().product());
+        let direction = |planes, in_matrix, in_images| Direction {
+            planes: WideDivisor::new(planes),
+            in_matrix,
+            in_images,
+        };
+        let channels =
+            direction(shape.channels, layout.taps.get() as usize * layout.width(), pixels);
+        let batch = direction(shape.batch, shape.output().iter().product(), shape.input_size()[1]);
+        let stacks = |along: Direction, across: Direction| {
+            along.planes.get().div_ceil(PLANES) * across.planes.get()
+        };
+        // Where it wastes no more, a thread runs through channels: its neighbours' images then adjoin.
+        let (along, across) = match stacks(channels, batch) <= stacks(batch, channels) {
+            true => (channels, batch),
+            false => (batch, channels),
+        };
+        let launch = Launch::covering(stacks(along, across) * pixels, THREADS);
+        let arguments = (layout, WideDivisor::new(pixels), along, across, matrix, images);
+        // SAFETY: the lengths and the directions fit the shape.
+        unsafe { self.run(kernels::col2im::<T>(), launch, arguments) }
+    }
+}
