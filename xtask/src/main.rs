@@ -1,5 +1,6 @@
 //! Chores of the workspace: `cargo xtask --help`.
 
+mod figures;
 mod ptx;
 mod sass;
 mod setup;
@@ -31,6 +32,12 @@ enum Chore {
     },
     /// Rewrites and prints the listings of docs/machine-code.md
     Listings,
+    /// Rewrites the table and charts of docs/benchmarks.md from docs/figures/*.csv
+    Figures {
+        /// Changes nothing, and fails if they are out of date
+        #[arg(long)]
+        check: bool,
+    },
     /// Runs clippy on the code that only the GPU target compiles
     Clippy,
 }
@@ -43,6 +50,7 @@ fn main() -> Result<()> {
         Chore::Ptx { check: true } => ptx::check(),
         Chore::Sass { filter, print } => sass::audit(filter.as_deref(), print),
         Chore::Listings => sass::rewrite_listings(),
+        Chore::Figures { check } => figures::write(check),
         Chore::Clippy => ptx::clippy(),
     }
 }
