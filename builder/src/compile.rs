@@ -1,13 +1,13 @@
 //! Runs cargo on a kernel crate, and gathers what it made and what it read.
 
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{fs, io};
 
 use serde_json::Value;
-use xxhash_rust::xxh3::xxh3_64;
 
 use crate::error::{At, Error, Result};
-use crate::{Module, module, read, toolchain};
+use crate::{Module, files, module, read, toolchain};
 
 /// A kernel crate as PTX.
 #[derive(Debug)]
@@ -18,33 +18,22 @@ pub struct Compiled {
     pub sources: Vec<PathBuf>,
 }
 
-/// Compiles the crate in the folder `kernels`, with cargo's files in `target_dir`.
+/// Compiles the crate in the folder `kernels` with its default features. Cargo's files go in `target_dir`.
 pub fn compile(kernels: &Path, target_dir: &Path) -> Result<Compiled> {
-    compile_with(kernels, target_dir, &toolchain::CONVERGENCE_FLAGS)
+    compile_with(kernels, toolchain::cargo("rustc", target_dir)?)
 }
 
-/// [`compile`] with only some of the convergence flags, to show that each is needed.
-#[doc(hidden)]
-pub fn compile_with(kernels: &Path, target_dir: &Path, convergence: &[&str]) -> Result<Compiled> {
+/// [`compile`], by a `cargo rustc` of [`toolchain`]'s that the caller has adjusted.
+pub fn compile_with(kernels: &Path, mut cargo: Command) -> Result<Compiled> {
     let manifest = kernels.join("Cargo.toml");
     let manifest = std::path::absolute(&manifest)
         .and_then(|path| fs::metadata(&path).and(Ok(path)))
         .at(manifest)?;
-    let emitted = toolchain::target_dir(target_dir)?;
-    let emitted =
-        emitted.join(format!("{:x}", xxh3_64(format!("{manifest:?}{convergence:?}").as_bytes())));
-    let (ptx, ir) = (emitted.with_extension("ptx"), emitted.with_extension("ll"));
-
-    let output = toolchain::cargo_with("rustc", target_dir, convergence)?
-        .args([
-            "--quiet",
-            "--lib",
-            "--crate-type=staticlib",
-            "--message-format=json",
-            "--manifest-path",
-        ])
+    let output = cargo
+        .args(["--quiet", "--lib", "--crate-type=staticlib", "--message-format=json"])
+        .arg("--manifest-path")
         .arg(&manifest)
-        .args(["--", &format!("--emit=asm={},llvm-ir={}", ptx.display(), ir.display())])
+        .args(["--", "--emit=asm,llvm-ir"])
         .output()
         .at("cargo")?;
     let messages: Vec<Value> = serde_json::Deserializer::from_slice(&output.stdout)
@@ -61,16 +50,36 @@ pub fn compile_with(kernels: &Path, target_dir: &Path, convergence: &[&str]) -> 
         ));
     }
 
-    refuse_mutable_statics(&read(&ir)?)?;
-    let modules = module::split(&read(&ptx)?)?;
+    let artifacts: Vec<_> =
+        messages.iter().filter(|it| it["reason"] == "compiler-artifact").collect();
+    let library = artifacts.iter().rfind(|it| it["target"]["crate_types"][0] == "staticlib");
+    let library = Path::new(library.and_then(|it| it["filenames"][0].as_str()).unwrap_or_default());
+    let emitted = emitted_beside(library)?;
+    check_ir(&read(&emitted.with_extension("ll"))?)?;
+    let modules = module::split(&read(&emitted.with_extension("s"))?)?;
     if modules.is_empty() {
         return Err(Error::NoKernels(kernels.to_owned()));
     }
-    Ok(Compiled { modules, sources: sources(&manifest, &messages)? })
+    Ok(Compiled { modules, sources: sources(&manifest, library, &artifacts)? })
 }
 
-/// PTX does not tell a constant from a variable, but LLVM's IR does.
-fn refuse_mutable_statics(ir: &str) -> Result<()> {
+/// The name, but for its extension, of what rustc emitted along with `library`.
+///
+/// Cargo keeps a build in `deps` for every set of features and dependencies that it has seen, and
+/// copies out only the library. The build that is meant is the one whose library is the same.
+fn emitted_beside(library: &Path) -> Result<PathBuf> {
+    let (bytes, deps) = (fs::read(library).at(library)?, library.with_file_name("deps"));
+    let is_same = |other: &PathBuf| fs::read(other).is_ok_and(|other| other == bytes);
+    let twin = files(&deps, "lib*.a")?.into_iter().find(is_same);
+    let twin = twin.ok_or(io::ErrorKind::NotFound.into()).at(&deps)?;
+    Ok(deps.join(&twin.file_stem().unwrap_or_default().to_string_lossy()["lib".len()..]))
+}
+
+/// Refuses what would run wrongly on a GPU, and no longer shows in the PTX.
+fn check_ir(ir: &str) -> Result<()> {
+    if ir.contains(" = frem ") {
+        return Err(Error::FloatRemainder);
+    }
     let is_mutable = |line: &&str| {
         line.split(' ').find(|word| ["global", "constant"].contains(word)) == Some("global")
     };
@@ -84,9 +93,7 @@ fn refuse_mutable_statics(ir: &str) -> Result<()> {
     }
 }
 
-fn sources(manifest: &Path, messages: &[Value]) -> Result<Vec<PathBuf>> {
-    let artifacts: Vec<_> =
-        messages.iter().filter(|it| it["reason"] == "compiler-artifact").collect();
+fn sources(manifest: &Path, library: &Path, artifacts: &[&Value]) -> Result<Vec<PathBuf>> {
     let is_local = |artifact: &&&Value| {
         artifact["package_id"].as_str().is_some_and(|id| id.starts_with("path+"))
     };
@@ -97,11 +104,8 @@ fn sources(manifest: &Path, messages: &[Value]) -> Result<Vec<PathBuf>> {
     let mut sources: Vec<_> = manifests.map(PathBuf::from).chain(workspace).collect();
 
     // Beside the library, cargo leaves a makefile rule that names every local source behind it.
-    let library = artifacts.iter().rfind(|it| it["target"]["crate_types"][0] == "staticlib");
-    if let Some(library) = library.and_then(|it| it["filenames"][0].as_str()) {
-        let rule = read(&Path::new(library).with_extension("d"))?.replace("\\ ", "\0");
-        sources.extend(rule.split_whitespace().skip(1).map(|path| path.replace('\0', " ").into()));
-    }
+    let rule = read(&library.with_extension("d"))?.replace("\\ ", "\0");
+    sources.extend(rule.split_whitespace().skip(1).map(|path| path.replace('\0', " ").into()));
     sources.retain(|path| path.is_file());
     Ok(sources)
 }

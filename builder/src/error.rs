@@ -38,6 +38,21 @@ pub enum Error {
         "the static `{0}` can change, but each kernel would get a copy. Pass a `GlobalMut` instead"
     )]
     MutableStatic(String),
+    /// The crate takes the remainder of floats.
+    #[error(
+        "`%` on floats compiles to a formula that is wrong for large quotients. Use `libm::fmodf` or `libm::fmod`"
+    )]
+    FloatRemainder,
+    /// A kernel's static shared arrays are too large.
+    #[error(
+        "kernel `{kernel}` has {bytes} bytes of `shared_array!`, and the limit is 49152. Use dynamic shared memory"
+    )]
+    TooMuchShared {
+        /// The kernel's symbol.
+        kernel: String,
+        /// The size of all its arrays.
+        bytes: usize,
+    },
     /// The crate has no kernel.
     #[error("{} has no `#[kernel]` function", .0.display())]
     NoKernels(PathBuf),

@@ -77,7 +77,12 @@ impl CudaBuilder {
     }
 
     fn compile(&self, out: &Path) -> Result<Vec<Module>> {
-        let compiled = compile(&self.kernels, &out.join("target"))?;
+        let mut cargo = toolchain::cargo("rustc", &out.join("target"))?;
+        if let Some(features) = toolchain::features_of(&self.kernels)? {
+            cargo.args(["--no-default-features", "--features", &features]);
+        }
+        let compiled = compile_with(&self.kernels, cargo)?;
+        watch(Path::new("Cargo.toml"));
         compiled.sources.iter().for_each(|path| watch(path));
         Ok(compiled.modules)
     }
@@ -94,4 +99,11 @@ fn read(path: &Path) -> Result<String> {
 
 fn write(path: &Path, text: &str) -> Result<()> {
     path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, text)).at(path)
+}
+
+/// The files in `folder` that match `pattern`, in alphabetical order.
+fn files(folder: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
+    let pattern = format!("{}/{pattern}", glob::Pattern::escape(&folder.to_string_lossy()));
+    let found = glob::glob(&pattern).expect("the folder is escaped");
+    found.map(|path| path.map_err(std::io::Error::from).at(folder)).collect()
 }

@@ -11,6 +11,9 @@ use crate::items::{self, Item, tokens};
 /// Marks a shared array's symbol. Its size in bytes follows, or `dynamic`.
 const SHARED: &str = "$shared$";
 
+/// CUDA's limit on a kernel's static arrays, in bytes.
+const MAX_STATIC_SHARED: usize = 48 << 10;
+
 /// The functions that the driver supplies.
 const SYSTEM_CALLS: [&str; 1] = ["vprintf"];
 
@@ -118,12 +121,18 @@ fn extract(entry: &Item, header: &str, all: &HashMap<&str, &Item>) -> Result<Mod
         });
     }
 
-    let mut text = format!("{header}\n");
+    let (mut text, mut bytes) = (format!("{header}\n"), 0_usize);
     for name in &needs.shared {
-        text += &match name.rsplit(SHARED).next().unwrap_or_default() {
-            "dynamic" => format!(".extern .shared .align 16 .b8 {name}[];\n"),
-            bytes => format!(".shared .align 16 .b8 {name}[{bytes}];\n"),
+        text += &match name.rsplit(SHARED).next().and_then(|size| size.parse::<usize>().ok()) {
+            Some(size) => {
+                bytes = bytes.next_multiple_of(16) + size;
+                format!(".shared .align 16 .b8 {name}[{size}];\n")
+            }
+            None => format!(".extern .shared .align 16 .b8 {name}[];\n"),
         };
+    }
+    if bytes > MAX_STATIC_SHARED {
+        return Err(Error::TooMuchShared { kernel: symbol, bytes });
     }
     // All prototypes come first, since a constant or a function may name any function.
     let (functions, constants): (Vec<&Item>, _) =

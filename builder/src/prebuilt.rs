@@ -1,15 +1,16 @@
 //! PTX that ships with a crate, so that its users need neither rust-src nor a particular compiler.
 //!
 //! Beside the PTX lies a file, `FINGERPRINT`. Its first line is a hash of the crates that the PTX
-//! was made from, and the other lines are their folders, relative to its own.
+//! was made from, and the other lines are their folders, relative to its own. The hash covers each
+//! crate's manifest, build script and `src`, and not the versions of its registry dependencies.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use xxhash_rust::xxh3::Xxh3;
 
-use crate::Module;
 use crate::error::{At, Result};
+use crate::{Module, files};
 
 const FINGERPRINT: &str = "FINGERPRINT";
 
@@ -39,8 +40,9 @@ pub fn read(folder: &Path) -> Result<Stored> {
     let record = crate::read(&folder.join(FINGERPRINT))?;
     let (hash, crates) = record.split_once('\n').unwrap_or_default();
     let crates: Vec<_> = crates.lines().collect();
-    let parts =
-        crates.iter().flat_map(|name| ["Cargo.toml", "src"].map(|it| folder.join(name).join(it)));
+    let parts = crates
+        .iter()
+        .flat_map(|name| ["Cargo.toml", "build.rs", "src"].map(|it| folder.join(name).join(it)));
     let sources: Vec<_> = parts.filter(|part| part.exists()).collect();
     let is_packaged = !crates.is_empty() && sources.is_empty();
 
@@ -63,17 +65,25 @@ pub fn read(folder: &Path) -> Result<Stored> {
 fn fingerprint(folder: &Path, crates: &[&str]) -> Result<String> {
     let mut hash = Xxh3::new();
     for root in crates.iter().map(|name| folder.join(name)) {
-        for path in [files(&root, "Cargo.toml")?, files(&root, "src/**/*.rs")?].concat() {
+        let parts = ["Cargo.toml", "build.rs", "src/**/*"].map(|pattern| files(&root, pattern));
+        for path in parts
+            .into_iter()
+            .collect::<Result<Vec<_>>>()?
+            .concat()
+            .iter()
+            .filter(|path| path.is_file())
+        {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
-            hash.update(format!("{name}\0{}\0", crate::read(&path)?).as_bytes());
+            // What editors and file managers leave lying about is no source.
+            if !name.starts_with('.') {
+                let bytes = fs::read(path).at(path)?;
+                let content = String::from_utf8(bytes).map_or_else(
+                    |binary| binary.into_bytes(),
+                    |text| text.replace("\r\n", "\n").into(),
+                );
+                hash.update(&[name.as_bytes(), &content, &[]].join(&0));
+            }
         }
     }
     Ok(format!("{:032x}", hash.digest128()))
-}
-
-/// The files in `folder` that match `pattern`, in alphabetical order.
-fn files(folder: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
-    let pattern = format!("{}/{pattern}", glob::Pattern::escape(&folder.to_string_lossy()));
-    let found = glob::glob(&pattern).expect("the folder is escaped");
-    found.map(|path| path.map_err(std::io::Error::from).at(folder)).collect()
 }

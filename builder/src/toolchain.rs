@@ -57,11 +57,9 @@ pub fn cargo(subcommand: &str, target_dir: &Path) -> Result<Command> {
     cargo_with(subcommand, target_dir, &CONVERGENCE_FLAGS)
 }
 
-pub(crate) fn cargo_with(
-    subcommand: &str,
-    target_dir: &Path,
-    convergence: &[&str],
-) -> Result<Command> {
+/// [`cargo`] with only some of the [`CONVERGENCE_FLAGS`], to show that each is needed.
+#[doc(hidden)]
+pub fn cargo_with(subcommand: &str, target_dir: &Path, convergence: &[&str]) -> Result<Command> {
     let version = ask_rustc("--version")?;
     if !version.starts_with(&format!("rustc {SUPPORTED}.")) {
         return Err(Error::UnsupportedCompiler(version));
@@ -87,6 +85,27 @@ pub(crate) fn cargo_with(
     Ok(cargo)
 }
 
+/// The features that the package being built turns on in the crate at `kernels`, if it depends on it.
+///
+/// The GPU build must have the same, or the emulator would test other code than the GPU runs.
+pub(crate) fn features_of(kernels: &Path) -> Result<Option<String>> {
+    let own = env::var("CARGO_CFG_FEATURE").unwrap_or_default();
+    let tree = Command::new(program("CARGO", "cargo"))
+        .args(["tree", "--edges=normal", "--prefix=none", "--format={p}|{f}", "--color=never"])
+        .args(["--no-default-features", "--features", &own])
+        .output()
+        .at("cargo")?;
+    if !tree.status.success() {
+        return Err(Error::Compile(String::from_utf8_lossy(&tree.stderr).into_owned()));
+    }
+    let kernels = kernels.canonicalize().at(kernels)?;
+    Ok(String::from_utf8_lossy(&tree.stdout).lines().find_map(|line| {
+        let (package, features) = line.trim_end_matches(" (*)").rsplit_once(")|")?;
+        let folder = Path::new(package.split_once(" (")?.1).canonicalize().ok()?;
+        (folder == kernels).then(|| features.to_owned())
+    }))
+}
+
 /// The standard library's source: the toolchain's own, or else `WARPSMITH_RUST_SRC`.
 pub fn rust_src() -> Result<PathBuf> {
     let own = Path::new(&ask_rustc("--print=sysroot")?).join("lib/rustlib/src/rust");
@@ -94,7 +113,7 @@ pub fn rust_src() -> Result<PathBuf> {
     places.find(|place| place.join("library/core").is_dir()).ok_or(Error::NoRustSrc)
 }
 
-pub(crate) fn target_dir(default: &Path) -> Result<PathBuf> {
+fn target_dir(default: &Path) -> Result<PathBuf> {
     let folder =
         env::var_os("WARPSMITH_TARGET_DIR").map_or_else(|| default.to_owned(), PathBuf::from);
     std::path::absolute(&folder).at(folder)

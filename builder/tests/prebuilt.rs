@@ -32,7 +32,12 @@ fn what_was_last_written_is_read_back() {
 
 #[test]
 fn any_change_to_a_source_or_manifest_makes_it_stale() {
-    for file in ["kernels/src/deep/one.rs", "kernels/src/new.rs", "kernels/Cargo.toml"] {
+    for file in [
+        "kernels/src/deep/one.rs",
+        "kernels/src/table.bin",
+        "kernels/build.rs",
+        "kernels/Cargo.toml",
+    ] {
         let (root, ptx) = shipped();
         fs::write(root.path().join(file), "changed").unwrap();
         assert!(!prebuilt::read(&ptx).unwrap().fresh, "{file}");

@@ -17,7 +17,7 @@ struct Project(TempDir);
 
 impl Project {
     fn new() -> Self {
-        let project = Self(TempDir::with_prefix("a project ").unwrap());
+        let project = Self(TempDir::with_prefix("a project, ").unwrap());
         let checkout = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
         let package = |name| format!("[package]\nname = '{name}'\nedition = '2024'\n");
         let (builder, gpu_std) = (checkout.join("builder"), checkout.join("gpu-std"));
@@ -35,7 +35,7 @@ impl Project {
         );
         project.write(
             "kernels/Cargo.toml",
-            &format!("{}[dependencies]\nconstants.path = '../constants'\nwarpsmith-std.path = {gpu_std:?}", package("kernels")),
+            &format!("{}[features]\nbig = []\n[dependencies]\nconstants.path = '../constants'\nwarpsmith-std.path = {gpu_std:?}", package("kernels")),
         );
         project.kernels(KERNEL);
         project.write("constants/Cargo.toml", &package("constants"));
@@ -119,10 +119,40 @@ fn it_rebuilds_on_any_change_and_says_what_is_wrong() {
         "{bounded}"
     );
 
+    // The GPU build has the features that the host asks for, also when an earlier set comes back.
+    project.kernels(
+        &KERNEL.replace("constants::VALUE", r#"if cfg!(feature = "big") { 22222 } else { 11111 }"#),
+    );
+    let host = fs::read_to_string(project.0.path().join("Cargo.toml")).unwrap();
+    for (features, value) in [("", "11111"), ("'big'", "22222"), ("", "11111")] {
+        let dependency =
+            format!("[dependencies]\nkernels = {{ path = 'kernels', features = [{features}] }}");
+        project.write("Cargo.toml", &format!("{host}\n{dependency}"));
+        assert!(
+            project.build(&mut project.cargo()).unwrap().contains(value),
+            "features [{features}]"
+        );
+    }
+    project.write("Cargo.toml", &host);
+
+    project.kernels(&format!(
+        "{KERNEL} #[kernel(for D in [-1, 1])] pub fn r#move<const D: i32>() {{}}"
+    ));
+    project.build(&mut project.cargo()).unwrap();
+    assert!(project.0.path().join("ptx/move_minus_1.ptx").exists());
+
     for (source, phrases) in [
         (
+            "#[kernel] pub fn set(out: GlobalMut<f32>) { out.write(0, out.read(0) % 3.0) }",
+            &["libm::fmodf"][..],
+        ),
+        (
+            "#[kernel] pub fn set(i: usize) { if i < 5 { shared_array![u8; 40000].write(i, 1) } else { shared_array![u8; 40000].write(i, 2) } }",
+            &["80000 bytes"],
+        ),
+        (
             "#[kernel] pub fn set(out: GlobalMut<u32>) { out.write(0, 1.5); }",
-            &["error[E0308]: mismatched types", "kernels/src/lib.rs:3:"][..],
+            &["error[E0308]: mismatched types", "kernels/src/lib.rs:3:"],
         ),
         (
             "#[kernel] pub fn set(out: GlobalMut<u32>) { out.write(0, warp::Lanes::<3>::shuffle(1, 0)); }",

@@ -3,6 +3,7 @@
 use heck::ToSnakeCase;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote};
+use syn::ext::IdentExt;
 use syn::{
     Error, FnArg, GenericArgument, GenericParam, Ident, ItemFn, PatType, Result, ReturnType,
 };
@@ -157,9 +158,11 @@ impl<'a> Entry<'a> {
             found.map(|(_, value)| value).ok_or_else(|| Error::new_spanned(generic, missing()))
         };
         let arguments: Vec<_> = generics.iter().map(argument).collect::<Result<_>>()?;
-        let suffix =
-            arguments.iter().map(|value| value.to_token_stream().to_string().to_snake_case());
-        let symbol = suffix.fold(function.to_string(), |symbol, word| format!("{symbol}_{word}"));
+        let suffix = arguments.iter().map(|value| {
+            value.to_token_stream().to_string().replace('-', "minus ").to_snake_case()
+        });
+        let symbol =
+            suffix.fold(function.unraw().to_string(), |symbol, word| format!("{symbol}_{word}"));
         Ok(Self { symbol, arguments })
     }
 }

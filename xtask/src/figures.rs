@@ -35,7 +35,8 @@ fn read(name: &str) -> Result<Vec<Time>> {
 pub fn write(check: bool) -> Result<()> {
     let (ours, peers) = (read("h100")?, read("peers")?);
     // A case's first peer is the one to beat.
-    let rows: Vec<_> = ours.iter().map(|time| (time, peers.iter().find(|peer| peer.case == time.case))).collect();
+    let rows: Vec<_> =
+        ours.iter().map(|time| (time, peers.iter().find(|peer| peer.case == time.case))).collect();
     let page = fs::read_to_string(PAGE)?;
     let (prose, _) = page.split_once(MARK).context("the page has lost its mark")?;
     for (path, text) in [
@@ -44,7 +45,10 @@ pub fn write(check: bool) -> Result<()> {
         ("docs/figures/sparsity.svg", sparsity_chart(&ours, &peers)?),
     ] {
         match check {
-            true => ensure!(fs::read_to_string(path)? == text, "{path} is old: run `cargo xtask figures`"),
+            true => ensure!(
+                fs::read_to_string(path)? == text,
+                "{path} is old: run `cargo xtask figures`"
+            ),
             false => fs::write(path, text)?,
         }
     }
@@ -53,7 +57,9 @@ pub fn write(check: bool) -> Result<()> {
 
 fn table(rows: &[(&Time, Option<&Time>)]) -> String {
     let line = |(Time { case, us, .. }, peer): &(&Time, Option<&Time>)| match peer {
-        Some(other) => format!("| `{case}` | {us} | {} | {} | {:.2} |\n", other.peer, other.us, other.us / us),
+        Some(other) => {
+            format!("| `{case}` | {us} | {} | {} | {:.2} |\n", other.peer, other.us, other.us / us)
+        }
         None => format!("| `{case}` | {us} | | | |\n"),
     };
     let head = "| case | us | peer | its us | our speed over it |\n|---|--:|---|--:|--:|\n";
@@ -67,7 +73,8 @@ fn speed_chart(rows: &[(&Time, Option<&Time>)]) -> Result<String> {
     };
     let bars: Vec<_> = rows.iter().rev().filter_map(bar).collect();
     let mut svg = String::new();
-    let area = SVGBackend::with_string(&mut svg, (900, 15 * bars.len() as u32 + 60)).into_drawing_area();
+    let area =
+        SVGBackend::with_string(&mut svg, (900, 15 * bars.len() as u32 + 60)).into_drawing_area();
     area.fill(&WHITE)?;
     let mut chart = ChartBuilder::on(&area)
         .margin(10)
@@ -87,7 +94,10 @@ fn speed_chart(rows: &[(&Time, Option<&Time>)]) -> Result<String> {
         .draw()?;
     chart.draw_series(bars.iter().zip(0..).map(|(&(_, power), row)| {
         let colour = if power < 0.0 { BEHIND } else { AHEAD };
-        Rectangle::new([(0.0, f64::from(row) - 0.35), (power, f64::from(row) + 0.35)], colour.filled())
+        Rectangle::new(
+            [(0.0, f64::from(row) - 0.35), (power, f64::from(row) + 0.35)],
+            colour.filled(),
+        )
     }))?;
     drop((chart, area));
     Ok(svg)
@@ -97,11 +107,16 @@ fn speed_chart(rows: &[(&Time, Option<&Time>)]) -> Result<String> {
 fn sparsity_chart(ours: &[Time], peers: &[Time]) -> Result<String> {
     let mut lines: BTreeMap<String, Vec<(f64, f64)>> = BTreeMap::new();
     for Time { case, us, .. } in ours {
-        let Some(rest) = case.strip_prefix(SWEPT).and_then(|rest| rest.strip_prefix("/zeros=")) else { continue };
+        let Some(rest) = case.strip_prefix(SWEPT).and_then(|rest| rest.strip_prefix("/zeros="))
+        else {
+            continue;
+        };
         let (zeros, variant) = rest.split_once('/').unwrap_or((rest, ""));
         lines.entry(format!("warpsmith f32 {variant}")).or_default().push((zeros.parse()?, *us));
     }
-    for Time { peer, us, .. } in peers.iter().filter(|time| time.case.replace("/f16/", "/f32/") == SWEPT) {
+    for Time { peer, us, .. } in
+        peers.iter().filter(|time| time.case.replace("/f16/", "/f32/") == SWEPT)
+    {
         lines.insert(peer.clone(), vec![(0.0, *us), (100.0, *us)]);
     }
     let slowest = lines.values().flatten().map(|&(_, us)| us).fold(0.0, f64::max);
@@ -125,7 +140,11 @@ fn sparsity_chart(ours: &[Time], peers: &[Time]) -> Result<String> {
         chart.draw_series(LineSeries::new(points, colour.stroke_width(2)))?.label(name).legend(key);
     }
     let mut legend = chart.configure_series_labels();
-    legend.position(SeriesLabelPosition::MiddleLeft).label_font(FONT).background_style(WHITE).draw()?;
+    legend
+        .position(SeriesLabelPosition::MiddleLeft)
+        .label_font(FONT)
+        .background_style(WHITE)
+        .draw()?;
     drop((chart, area));
     Ok(svg)
 }

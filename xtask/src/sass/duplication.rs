@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use warpsmith_build::compile_with;
-use warpsmith_build::toolchain::CONVERGENCE_FLAGS;
+use warpsmith_build::toolchain::{CONVERGENCE_FLAGS, cargo_with};
 
 use super::assemble::assemble;
 use super::{AUDITED, PROBES, find, probes};
@@ -35,9 +35,8 @@ pub fn check() -> Result<Vec<String>> {
         }
     };
     for flags in 0..CONVERGENCE_FLAGS.len() {
-        let modules =
-            compile_with(Path::new(PROBES), Path::new(TARGET_DIR), &CONVERGENCE_FLAGS[..flags])?
-                .modules;
+        let cargo = cargo_with("rustc", Path::new(TARGET_DIR), &CONVERGENCE_FLAGS[..flags])?;
+        let modules = compile_with(Path::new(PROBES), cargo)?.modules;
         for ((symbol, expected), (_, instruction, _)) in
             WITH_FEWER_FLAGS.into_iter().zip(WITH_ALL_FLAGS)
         {
