@@ -1,7 +1,6 @@
 //! The state of the block that this core is running, which kernel and scheduler both reach.
 
 use std::cell::RefCell;
-use std::time::Instant;
 
 use corosensei::Yielder;
 
@@ -39,20 +38,13 @@ pub(crate) const MAX_LANE_BYTES: usize = 64;
 #[repr(align(16))]
 pub(crate) struct Table(pub [u8; WARP_SIZE * MAX_LANE_BYTES]);
 
-/// A value that a thread keeps finding at one address, whichever others it also polls.
-#[derive(Clone, Copy)]
-pub(crate) struct Poll {
-    pub address: u64,
-    pub value: u64,
-    pub since: Instant,
-}
-
 pub(crate) struct Thread {
     pub index: [u32; 3],
     pub yielder: *const Yielder<(), Pause>,
     /// Which of its warp's two tables the thread uses next.
     pub table: usize,
-    pub polls: Vec<Poll>,
+    /// The address, operand and result of each.
+    pub recent_atomics: Vec<[u64; 3]>,
 }
 
 pub(crate) struct Block {
@@ -91,7 +83,7 @@ impl Block {
             index: coordinates(rank as u64, launch.block),
             yielder: std::ptr::null(),
             table: 0,
-            polls: Vec::new(),
+            recent_atomics: Vec::new(),
         };
         Self {
             launch: *launch,
@@ -108,7 +100,7 @@ impl Block {
     /// Forgets the previous block.
     pub fn start(&mut self, rank: u64) {
         self.index = coordinates(rank, self.launch.grid);
-        self.threads.iter_mut().for_each(|thread| thread.polls.clear());
+        self.threads.iter_mut().for_each(|thread| thread.recent_atomics.clear());
         self.shared.clear();
     }
 }

@@ -27,7 +27,7 @@ pub enum FaultKind {
     /// Some threads never reach a barrier or warp collective, or reach it at different places.
     #[error("divergent threads")]
     Divergence,
-    /// A thread polls an atomic that nothing changes.
+    /// A block does nothing but poll atomics that nothing changes.
     #[error("endless wait")]
     Stall,
     /// The block needs more shared memory than it may have.
@@ -90,6 +90,10 @@ impl Finding {
 #[cold]
 #[track_caller]
 pub fn report(kind: FaultKind, detail: String) -> ! {
+    if cfg!(panic = "abort") {
+        // Nothing can come back as an error, so at least say why the process ends.
+        panic!("{kind}: {detail}");
+    }
     panic::resume_unwind(Box::new(Finding::new(kind, Location::caller(), detail)))
 }
 

@@ -32,16 +32,29 @@ pub(crate) fn coordinates(rank: u64, size: [u32; 3]) -> [u32; 3] {
     [rank % width, rank / width % height, rank / width / height].map(|axis| axis as u32)
 }
 
+/// An order of `0..count` that the seed chooses: steps of one length, which shares no factor with it.
+fn scattered(count: u64, seed: u64) -> impl Fn(u64) -> u64 {
+    fn gcd(a: u64, b: u64) -> u64 {
+        if b == 0 { a } else { gcd(b, a % b) }
+    }
+    let (mut rng, count) = (Rng::with_seed(seed), count.max(1));
+    let (start, mut step) = (rng.u64(..count), rng.u64(..count));
+    while gcd(step, count) != 1 {
+        step += 1;
+    }
+    move |turn| {
+        ((u128::from(start) + u128::from(turn) * u128::from(step)) % u128::from(count)) as u64
+    }
+}
+
 /// Calls `kernel` once for every thread of `launch`, and stops at the first fault.
 pub fn run(launch: &Launch, kernel: &(dyn Fn() + Sync)) -> Result<(), Box<Fault>> {
     static CORES: LazyLock<u64> =
         LazyLock::new(|| thread::available_parallelism().map_or(1, |cores| cores.get() as u64));
-    /// A prime above any count of blocks: its multiples visit each block once, in a scattered order.
-    const SCATTER: u128 = (1 << 64) - 59;
 
     watch_panics();
     let blocks: u64 = launch.grid.map(u64::from).iter().product();
-    let start = u128::from(Rng::with_seed(launch.seed).u64(..));
+    let order = scattered(blocks, launch.seed);
     let turns = AtomicU64::new(0);
     let first_fault = OnceLock::new();
     let work = || {
@@ -50,8 +63,7 @@ pub fn run(launch: &Launch, kernel: &(dyn Fn() + Sync)) -> Result<(), Box<Fault>
         while let Some(turn) = next()
             && first_fault.get().is_none()
         {
-            let rank = (start + u128::from(turn) * SCATTER) % u128::from(blocks);
-            if let Err(fault) = scheduler.run_block(rank as u64) {
+            if let Err(fault) = scheduler.run_block(order(turn)) {
                 first_fault.get_or_init(|| fault);
             }
         }

@@ -2,19 +2,24 @@
 //!
 //! Everything here panics outside a kernel.
 
+use std::cell::Cell;
 use std::panic::Location;
-use std::time::{Duration, Instant};
 
 use bytemuck::Pod;
 
-use crate::block::{Block, MAX_LANE_BYTES, Meeting, MeetingKind, Pause, Poll};
+use crate::block::{Block, MAX_LANE_BYTES, Meeting, MeetingKind, Pause};
 use crate::{FaultKind, WARP_SIZE, report};
 
-/// How long a thread may find the same value in an atomic before it counts as stuck.
-const PATIENCE: Duration = Duration::from_secs(5);
+/// How many atomic operations in a row may repeat themselves before a block counts as stuck. It is
+/// a count and not a time, so that a pause in a debugger does no harm.
+const PATIENCE: u32 = 1 << 25;
 
-/// The most atomics that one endless wait can poll, and still be noticed.
-const MAX_POLLS: usize = 64;
+/// The most atomic operations in one turn of an endless wait that is still noticed.
+const REMEMBERED: usize = 32;
+
+thread_local! {
+    static REPEATS: Cell<u32> = const { Cell::new(0) };
+}
 
 /// The thread's index in its block.
 #[inline]
@@ -77,30 +82,35 @@ pub fn exchange<T: Pod, R>(name: &'static str, value: T, look: impl FnOnce(&[T],
     })
 }
 
-/// Tells the emulator that an atomic operation found `value` at `address`, and left it there.
+/// Tells the emulator that an atomic operation with `operand` found `value` at `address`.
 ///
 /// The thread may be waiting for another, so the others get a turn.
 #[track_caller]
-pub fn polled(address: u64, value: u64) {
-    let since = Block::with(|block| {
-        let polls = &mut block.threads[block.running].polls;
-        if let Some(poll) = polls.iter().find(|poll| (poll.address, poll.value) == (address, value))
-        {
-            return poll.since;
+pub fn after_atomic(address: u64, operand: u64, value: u64) {
+    let is_news = Block::with(|block| {
+        let (recent, poll) =
+            (&mut block.threads[block.running].recent_atomics, [address, operand, value]);
+        let is_news = !recent.contains(&poll);
+        if is_news {
+            recent.truncate(recent.len() % REMEMBERED);
+            recent.push(poll);
         }
-        if polls.len() == MAX_POLLS || polls.iter().any(|poll| poll.address == address) {
-            polls.clear();
-        }
-        let since = Instant::now();
-        polls.push(Poll { address, value, since });
-        since
+        is_news
     });
-    if since.elapsed() > PATIENCE {
-        let detail =
-            format!("the atomic has held {value} for {PATIENCE:?}; blocks need not run together");
+    REPEATS.set(if is_news { 0 } else { REPEATS.get() + 1 });
+    if REPEATS.get() > PATIENCE {
+        let detail = format!(
+            "this block's atomics have found nothing new {PATIENCE} times; this one holds {value}"
+        );
         report(FaultKind::Stall, detail);
     }
     pause(Pause::Poll);
+}
+
+/// Notes that the running block has done something besides wait.
+#[inline]
+pub(crate) fn progress() {
+    REPEATS.set(0);
 }
 
 #[inline]

@@ -75,12 +75,20 @@ macro_rules! qualified {
 /// `place` is in a live view.
 #[cfg(not(target_arch = "nvptx64"))]
 #[track_caller]
-unsafe fn emulate<T: Pod>(place: Place, _: Order, reads: bool, change: impl Fn(T) -> T) -> T {
-    match place.shared {
+unsafe fn emulate<T: Pod + Into<i128>>(
+    place: Place,
+    _: Order,
+    reads: bool,
+    operand: T,
+    change: impl Fn(T) -> T,
+) -> T {
+    let old = match place.shared {
         true => shared::update(place.address as u32, reads, change),
         // SAFETY: the caller vouches for the place.
         false => unsafe { global::update(place.address, change) },
-    }
+    };
+    thread::after_atomic(place.address, operand.into() as u64, old.into() as u64);
+    old
 }
 
 macro_rules! integers {
@@ -106,7 +114,7 @@ macro_rules! integers {
                 twins! {
                     gpu: qualified!("st", order, place, concat!($bits, " [{at}], {};"), in($class) value),
                     // SAFETY: the caller vouches for the place.
-                    cpu: _ = unsafe { emulate(place, order, false, |_| value) },
+                    cpu: _ = unsafe { emulate(place, order, false, value, |_| value) },
                 }
             }
 
@@ -151,11 +159,7 @@ macro_rules! integers {
                             Update::Xor => old ^ value,
                         };
                         // SAFETY: the caller vouches for the place.
-                        let old = unsafe { emulate(place, order, true, change) };
-                        if change(old) == old {
-                            thread::polled(place.address, old as u64);
-                        }
-                        old
+                        unsafe { emulate(place, order, true, value, change) }
                     },
                 }
             }
@@ -182,7 +186,7 @@ pub unsafe fn increment(place: Place, order: Order, last: u32) -> u32 {
             old
         },
         // SAFETY: the caller vouches for the place.
-        cpu: unsafe { emulate(place, order, true, |old| if old < last { old + 1 } else { 0 }) },
+        cpu: unsafe { emulate(place, order, true, last, |old| if old < last { old + 1 } else { 0 }) },
     }
 }
 

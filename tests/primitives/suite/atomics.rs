@@ -37,9 +37,7 @@ fn a_lock_made_of_orderings_or_fences_guards_plain_memory() {
 
 #[test]
 fn a_thread_that_waits_for_a_flag_lets_the_others_run() {
-    for _ in 0..4 {
-        let mut message = upload(&[0, 0]);
-        launch(pass_message(), Launch::new(1, 64), (&mut upload(&[0]), &mut message));
-        assert_eq!(gpu().download(&message).unwrap(), [42, 42]);
-    }
+    let mut message = upload(&[0]);
+    launch(take_turns(), Launch::new(1, 64), (&mut upload(&[0, 0]), &mut message));
+    assert_eq!(gpu().download(&message).unwrap(), [121_212]);
 }

@@ -101,7 +101,7 @@ fn a_panic_comes_back_as_an_error_and_ruins_the_gpu() {
         let (values, sibling) = (upload(&[1, 2, 3, 4, 50, 6]), gpu().new_stream().unwrap());
         launch(insist(), Launch::new(2, 3), (&values, 51));
         match try_launch(insist(), Launch::new(2, 3), (&values, 50)).unwrap_err() {
-            Error::KernelCrashed { kernel: "insist", or_earlier: false, .. }
+            Error::KernelCrashed { kernel: "insist", or_another: false, .. }
                 if !gpu().properties().emulated => {}
             Error::KernelFault(fault) if gpu().properties().emulated => {
                 assert_eq!((fault.kind, fault.kernel), (FaultKind::Panic, "insist"));

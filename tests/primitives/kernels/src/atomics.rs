@@ -70,15 +70,22 @@ pub fn add_under_lock(lock: GlobalMut<u32>, total: GlobalMut<u32>) {
     }
 }
 
-/// The first warp waits for a flag, which the second sets after it has written `message[0]`.
+/// Two warps take turns to append a digit to `message[0]`. One waits by loading, and the other as on
+/// a semaphore, whose every attempt changes the value.
 #[kernel(threads = 64)]
-pub fn pass_message(flag: GlobalMut<u32>, message: GlobalMut<u32>) {
-    let flag = flag.atomic(0, Scope::Block);
-    if block::rank() == 32 {
-        message.write(0, 42);
-        flag.store(1, Release);
-    } else if block::rank() == 0 {
-        while flag.load(Acquire) == 0 {}
-        message.write(1, message.read(0));
+pub fn take_turns(flags: GlobalMut<i32>, message: GlobalMut<u32>) {
+    let [turn, tickets] = [0, 1].map(|i| flags.atomic(i, Scope::Block));
+    for round in 0..3 {
+        if block::rank() == 0 {
+            while turn.load(Acquire) != round {}
+            message.write(0, message.read(0) * 10 + 1);
+            tickets.fetch_add(1, Release);
+        } else if block::rank() == 32 {
+            while tickets.fetch_add(-1, Acquire) <= 0 {
+                tickets.fetch_add(1, Relaxed);
+            }
+            message.write(0, message.read(0) * 10 + 2);
+            turn.store(round + 1, Release);
+        }
     }
 }
