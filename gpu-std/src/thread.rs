@@ -73,17 +73,47 @@ pub fn grid_stride(len: usize) -> impl Iterator<Item = usize> {
 }
 
 /// `(start..end).step_by(step)`, without the division that counts its steps beforehand.
+///
+/// ```
+/// use warpsmith_std::thread::strided;
+///
+/// assert!(strided(1, 8, 3).eq([1, 4, 7]));
+/// assert!(strided(0, u32::MAX, 1 << 31).eq([0, 1 << 31]));
+/// ```
 #[inline(always)]
-pub fn strided<I>(start: I, end: I, step: I) -> impl Iterator<Item = I>
-where
-    I: Copy + PartialOrd + core::ops::Add<Output = I>,
-{
-    let mut next = start;
+pub fn strided<I: Stride>(start: I, end: I, step: I) -> impl Iterator<Item = I> {
+    // Comparing before the step, with this, is right even where the last step overflows.
+    let last_step = end.back(step);
+    let (mut next, mut more) = (start, start < end);
     core::iter::from_fn(move || {
-        let current = next;
-        (current < end).then(|| {
-            next = current + step;
-            current
-        })
+        let current = more.then_some(next)?;
+        (next, more) = (current.forward(step), current < last_step);
+        Some(current)
     })
 }
+
+/// An integer that [`strided`] can count in.
+pub trait Stride: Copy + Ord {
+    #[doc(hidden)]
+    fn forward(self, step: Self) -> Self;
+    #[doc(hidden)]
+    fn back(self, step: Self) -> Self;
+}
+
+macro_rules! strides {
+    ($($integer:ty),*) => {$(
+        impl Stride for $integer {
+            #[inline(always)]
+            fn forward(self, step: Self) -> Self {
+                self.wrapping_add(step)
+            }
+
+            #[inline(always)]
+            fn back(self, step: Self) -> Self {
+                self.saturating_sub(step)
+            }
+        }
+    )*};
+}
+
+strides!(u32, i32, u64, i64, usize);
