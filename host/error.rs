@@ -29,7 +29,7 @@ pub enum Error {
     /// The GPU lacks instructions that the kernels use.
     #[error(
         "{name} has compute capability {major}.{minor}, and 8.0 is needed. Choose an Ampere or later \
-         GPU, or use `Gpu::emulated()`"
+         GPU, or the emulator: `Gpu::emulated()`, or WARPSMITH_DEVICE=emulator for tests and examples"
     )]
     GpuTooOld { name: String, major: u32, minor: u32 },
     /// The driver refused a kernel's PTX.
@@ -46,9 +46,9 @@ pub enum Error {
     /// A kernel panicked or broke a rule on a GPU.
     #[error(
         "kernel `{kernel}`{} crashed: {reason}. Run it on the emulator to find the line",
-        if *or_earlier { ", or one queued before it," } else { "" }
+        if *or_another { ", or another in flight," } else { "" }
     )]
-    KernelCrashed { kernel: &'static str, or_earlier: bool, reason: String },
+    KernelCrashed { kernel: &'static str, or_another: bool, reason: String },
     /// A kernel panicked or broke a rule on the emulator.
     #[error(transparent)]
     KernelFault(Box<Fault>),

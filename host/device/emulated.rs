@@ -25,6 +25,7 @@ impl Default for Emulation {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Emulated {
     emulation: Emulation,
     /// Held through each operation, which puts them in order. It has a list during a capture.
@@ -44,18 +45,17 @@ impl Emulated {
         Ok(())
     }
 
-    /// Runs an operation that the host waits for, which a capture cannot hold.
-    fn wait(&self, operation: impl FnOnce()) -> Result<()> {
+    /// Runs an operation that a graph cannot hold.
+    fn outside_capture<T>(&self, operation: impl FnOnce() -> T) -> Result<T> {
         let recording = self.recording.lock();
         if recording.is_some() {
             return Err(Error::invalid(
                 "work",
-                "a call that waits",
+                "a wait or another graph",
                 "a graph holds only queued calls",
             ));
         }
-        operation();
-        Ok(())
+        Ok(operation())
     }
 }
 
@@ -98,12 +98,16 @@ impl Backend for Emulated {
 
     unsafe fn upload(&self, from: &[u8], to: u64) -> Result<()> {
         // SAFETY: the caller vouches for the range, and the lock keeps kernels off it.
-        self.wait(|| unsafe { ptr::copy(from.as_ptr(), pointer(to as usize), from.len()) })
+        self.outside_capture(|| unsafe {
+            ptr::copy(from.as_ptr(), pointer(to as usize), from.len())
+        })
     }
 
     unsafe fn download(&self, from: u64, to: &mut [u8]) -> Result<()> {
         // SAFETY: as in `upload`.
-        self.wait(|| unsafe { ptr::copy(pointer(from as usize), to.as_mut_ptr(), to.len()) })
+        self.outside_capture(|| unsafe {
+            ptr::copy(pointer(from as usize), to.as_mut_ptr(), to.len())
+        })
     }
 
     unsafe fn copy(&self, from: u64, to: u64, bytes: usize) -> Result<()> {
@@ -138,7 +142,7 @@ impl Backend for Emulated {
     }
 
     fn synchronize(&self) -> Result<()> {
-        self.wait(|| ())
+        self.outside_capture(|| ())
     }
 
     fn time(&self, work: &mut dyn FnMut() -> Result<()>) -> Result<Duration> {
@@ -150,11 +154,10 @@ impl Backend for Emulated {
         *self.recording.lock() = Some(Vec::new());
         let outcome = work();
         let operations = self.recording.lock().take().unwrap_or_default();
-        let order = self.recording.clone();
+        let stream = self.clone();
         outcome?;
         Ok(Box::new(move || {
-            let _order = order.lock();
-            operations.iter().try_for_each(|operation| operation())
+            stream.outside_capture(|| operations.iter().try_for_each(|operation| operation()))?
         }))
     }
 }

@@ -1,5 +1,7 @@
 //! Recorded work, replayed without the host's cost for each call.
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
 use super::backend::Replay;
 use crate::{Gpu, Result};
 
@@ -14,12 +16,23 @@ impl Gpu {
     ///
     /// # Safety
     /// Until this returns, no other thread uses the stream, and `work` only queues: it does not wait,
-    /// upload, download, or drop a buffer. Whenever the graph is launched, every buffer and plan that
+    /// upload, download, launch a graph, or drop a buffer. Whenever the graph is launched, every buffer and plan that
     /// `work` used is still alive.
     pub unsafe fn capture(&self, mut work: impl FnMut() -> Result<()>) -> Result<Graph> {
+        // The capture must end even if `work` panics, or the stream would never run anything again.
+        let mut panic = None;
+        let mut guarded = || {
+            catch_unwind(AssertUnwindSafe(&mut work)).unwrap_or_else(|payload| {
+                panic = Some(payload);
+                Ok(())
+            })
+        };
         // SAFETY: as the caller promises.
-        let replay = self.stream.run(|backend| unsafe { backend.capture(&mut work) })?;
-        Ok(Graph { replay, gpu: self.clone() })
+        let replay = self.stream.run(|backend| unsafe { backend.capture(&mut guarded) });
+        if let Some(payload) = panic {
+            resume_unwind(payload);
+        }
+        Ok(Graph { replay: replay?, gpu: self.clone() })
     }
 }
 

@@ -11,6 +11,8 @@ pub struct Ptx {
 }
 
 /// Embeds the [`Ptx`] that `warpsmith-build` made from the kernel crate in the folder of this name.
+///
+/// Give the folder's own name, not its path: `"kernels"` for `../kernels`.
 #[macro_export]
 macro_rules! include_ptx {
     ($folder:literal) => {

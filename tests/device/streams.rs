@@ -77,3 +77,13 @@ fn an_error_in_a_capture_leaves_the_stream_usable() -> Result<()> {
     assert_eq!(own.download(&output)?, [3, 2, 1]);
     Ok(())
 }
+
+#[test]
+fn a_panic_in_a_capture_leaves_the_stream_usable() -> Result<()> {
+    let own = gpu().new_stream()?;
+    // SAFETY: the stream is this test's own, and nothing is queued.
+    let capture = std::panic::AssertUnwindSafe(|| unsafe { own.capture(|| panic!("on purpose")) });
+    assert!(std::panic::catch_unwind(capture).is_err());
+    assert_eq!(own.download(&own.upload(&[1])?)?, [1]);
+    Ok(())
+}

@@ -18,6 +18,9 @@ impl Gpu {
     /// `stream` comes from cust's `Stream::as_inner`, cudarc's `CudaStream::cu_stream`, or any other
     /// library. For the null stream, the context is the thread's current one.
     ///
+    /// Make it once and keep it: making it allocates, a kernel's first call compiles that kernel, and
+    /// dropping it waits for the stream. Queued calls do none of these.
+    ///
     /// # Safety
     /// The stream and its context outlive the `Gpu` and all that it makes. It is not the per-thread
     /// default stream, which is another stream on every thread.

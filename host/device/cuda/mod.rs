@@ -3,6 +3,7 @@
 mod context;
 mod driver;
 mod interop;
+mod suspects;
 
 use std::ptr;
 use std::sync::Arc;
@@ -11,7 +12,6 @@ use std::time::Duration;
 use context::Context;
 use cust::sys::{self, CUresult, CUstream};
 use driver::{Failure, driver};
-use parking_lot::Mutex;
 
 use super::backend::{Backend, Call, Replay};
 use crate::{Error, Properties, Result};
@@ -22,8 +22,6 @@ pub(super) struct Cuda(Arc<Queue>);
 struct Queue {
     stream: CUstream,
     owns_stream: bool,
-    /// The last kernel launched, and how many have been since the last wait: whom to blame for a crash.
-    suspects: Mutex<(&'static str, usize)>,
     context: Arc<Context>,
 }
 
@@ -67,12 +65,7 @@ impl Cuda {
     }
 
     fn on(context: Arc<Context>, stream: CUstream, owns_stream: bool) -> Self {
-        Self(Arc::new(Queue {
-            stream,
-            owns_stream,
-            suspects: Mutex::new(("(unknown)", usize::MAX)),
-            context,
-        }))
+        Self(Arc::new(Queue { stream, owns_stream, context }))
     }
 
     /// Makes driver calls on the stream, with its context current.
@@ -86,8 +79,8 @@ impl Cuda {
         if !failure.is_crash() {
             return failure.into();
         }
-        let (kernel, launches) = *self.0.suspects.lock();
-        Error::KernelCrashed { kernel, or_earlier: launches != 1, reason: failure.message() }
+        let (kernel, or_another) = suspects::blame(self.0.stream.addr());
+        Error::KernelCrashed { kernel, or_another, reason: failure.message() }
     }
 
     fn create<T>(
@@ -106,7 +99,9 @@ impl Drop for Queue {
         let _entered = self.context.enter();
         // SAFETY: the stream is alive, and is destroyed only if it is ours.
         unsafe {
-            let _ = driver!(cuStreamSynchronize(self.stream));
+            if driver!(cuStreamSynchronize(self.stream)).is_ok() {
+                suspects::finished(self.stream.addr());
+            }
             if self.owns_stream {
                 let _ = driver!(cuStreamDestroy_v2(self.stream));
             }
@@ -203,15 +198,14 @@ impl Backend for Cuda {
             ))
         }
         .map_err(|failure| self.explain(failure))?;
-        let mut suspects = self.0.suspects.lock();
-        *suspects = (call.symbol, suspects.1.saturating_add(1));
+        suspects::launched(self.0.stream.addr(), call.symbol);
         Ok(())
     }
 
     fn synchronize(&self) -> Result<()> {
         // SAFETY: the stream is alive.
         self.call(|stream| unsafe { driver!(cuStreamSynchronize(stream)) })?;
-        self.0.suspects.lock().1 = 0;
+        suspects::finished(self.0.stream.addr());
         Ok(())
     }
 
