@@ -1,6 +1,7 @@
 //! From images to the matrix whose columns are their windows.
 
-use warpsmith_kernels::conv::im2col::{self as kernels, ROWS, THREADS, TILE, Tiling};
+use warpsmith_kernels::conv::im2col::{self as kernels, ROWS, THREADS};
+use warpsmith_kernels::conv::im2col_csr::{self as sparse, Tiling};
 use warpsmith_kernels::conv::{Divisor, WideDivisor};
 
 use super::{Csr, Element, Shape, is_packed};
@@ -74,22 +75,42 @@ impl Gpu {
     ) -> Result<()> {
         images.check_size("images", [images.size()[0], shape.input_size()[1]])?;
         check_len("matrix", matrix.len(), shape.matrix_len())?;
-        let layout = shape.layout();
-        let plane = layout.padded_plane.get();
-        let tile = TILE as u32;
-        let (planes, pieces) = ((tile / plane).max(1), plane.div_ceil(tile));
-        let pixels = (planes * plane).div_ceil(pieces);
-        let (down, right) = layout.reach(layout.taps.get() - 1);
-        let taps = match (down * layout.x.padded.get() + right <= pixels, right <= pixels) {
-            (true, _) => [layout.y.taps.get(), layout.x.taps.get()],
-            (false, true) => [1, layout.x.taps.get()],
-            (false, false) => [1, 1],
-        };
-        let tiling = Tiling { planes, pieces: Divisor::new(pieces), pixels, taps };
-        let tiles = layout.channels.div_ceil(planes) as usize * pieces as usize;
-        let launch = Launch::new(tiles.saturating_mul(shape.batch), THREADS);
+        let (layout, tiling) =
+            (shape.layout(), tiling::<T>(shape, self.properties().multiprocessors));
+        let places =
+            layout.channels.div_ceil(tiling.planes) as usize * tiling.pieces.get() as usize;
+        let launch =
+            Launch::new(places.saturating_mul(tiling.crowds.get() as usize), sparse::THREADS);
         let images = images.merged_rows(first..first + shape.batch);
         // SAFETY: the sizes fit the shape, and the grid fits the tiling.
-        unsafe { self.run(kernels::im2col_csr::<T>(), launch, (layout, tiling, images, matrix)) }
+        unsafe { self.run(sparse::im2col_csr::<T>(), launch, (layout, tiling, images, matrix)) }
     }
+}
+
+fn tiling<T>(shape: &Shape, multiprocessors: u32) -> Tiling {
+    let layout = shape.layout();
+    let (plane, outputs) = (layout.padded_plane.get(), layout.output_plane.get());
+    let all = (shape.batch * shape.channels).saturating_mul(plane as usize);
+    let tile = (all / multiprocessors as usize).clamp(512, sparse::TILE as usize) as u32;
+    // Small planes of neighbouring images join up to longer runs in the matrix: on an H100,
+    // `n32c256h14r3s1` takes 24.6 us so, and otherwise 32.1.
+    let is_small = plane <= tile / 4 && outputs as usize * size_of::<T>() < 1024;
+    let images = if is_small && shape.batch >= 4 { 4 } else { 1 };
+    let (planes, pieces) =
+        ((tile / images / plane).clamp(1, layout.channels), plane.div_ceil(tile));
+    let pixels = (planes * plane).div_ceil(pieces);
+    let (down, right) = layout.reach(layout.taps.get() - 1);
+    // Taps that lie far apart are tested in vain too often: `n32c3h224r7s2` takes 100 us row by row, and
+    // 115 with all taps together.
+    let are_close = |reach: u32| pieces == 1 || reach <= pixels / 8;
+    let taps = match (are_close(down * layout.x.padded.get() + right), are_close(right)) {
+        (true, _) => layout.taps.get(),
+        (false, true) => layout.x.taps.get(),
+        (false, false) => 1,
+    };
+    let (run, sector) = (images * outputs, (sparse::SECTOR / size_of::<T>()) as u32);
+    let run = if run % sector == 0 { run } else { run.next_multiple_of(sector) + sector };
+    let [crowds, pieces, run] =
+        [layout.batch.get().div_ceil(images), pieces, run].map(Divisor::new);
+    Tiling { images, crowds, planes, pieces, pixels, run, taps }
 }

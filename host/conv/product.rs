@@ -2,6 +2,7 @@
 
 use warpsmith_kernels::conv::Divisor;
 use warpsmith_kernels::conv::product::{self as kernels, LANES, Sizes};
+use warpsmith_std::memory::VECTOR_BYTES;
 
 use super::{Csr, Element, Shape, array_len, is_packed};
 use crate::error::check_len;
@@ -82,26 +83,64 @@ impl Gpu {
         product: ViewMut<T>,
     ) -> Result<()> {
         let [rows, depth] = sparse.size();
-        let (kernel, strips) = with_vector!(T, V => {
-            let kernel = match is_packed(dense, width) && is_packed(product.view(), width) {
-                true => kernels::csr_product::<T, V, true>(),
-                false => kernels::csr_product::<T, V, false>(),
-            };
-            (kernel, width.div_ceil(LANES * V))
+        let packed = is_packed(dense, width) && is_packed(product.view(), width);
+        let kernel = with_vector!(T, V => match packed {
+            true => kernels::csr_product::<T, V, true>(),
+            false => kernels::csr_product::<T, V, false>(),
         });
-        let (teams, threads) = if rows * strips < 4096 { (4, 128) } else { (1, 512) };
-        let bands = rows.div_ceil(threads / LANES / teams);
+        let lines_in_row = (width * size_of::<T>()).div_ceil(LANES * VECTOR_BYTES);
+        let Teams { parts, lines, threads } =
+            Teams::new(rows, sparse.entries(), lines_in_row, packed);
+        let (strips, bands) =
+            (lines_in_row.div_ceil(lines), rows.div_ceil(threads / (LANES * parts * lines)));
         let sizes = Sizes {
             width,
             rows: rows as u32,
             depth: depth as u32,
             group: Divisor::new((rows / groups) as u32),
             bands: Divisor::new(bands as u32),
-            teams: teams as u64,
+            parts: parts as u32,
+            lines: lines as u32,
         };
         // SAFETY: the caller vouches for the lengths, and the kernel fits the alignment.
         unsafe {
             self.run(kernel, Launch::new(strips * bands, threads), (sizes, sparse, dense, product))
+        }
+    }
+}
+
+/// How a product is shared out, as [`Sizes`] describes it.
+struct Teams {
+    parts: usize,
+    lines: usize,
+    threads: usize,
+}
+
+impl Teams {
+    /// The order of a sum follows from `parts`, so that depends on the sizes alone.
+    ///
+    /// The times are for `f32` with 90% zeros on an H100, which holds some 16,000 teams.
+    fn new(rows: usize, entries: usize, lines_in_row: usize, packed: bool) -> Self {
+        let row_len = entries / rows.max(1);
+        let (parts, lines, threads) = match rows * lines_in_row {
+            // `n1c256h14k256r3` takes 8.0 us, and 11.7 with one part.
+            0..=4096 if row_len > 16 => (4, 1, 128),
+            // `n4c256h14k256r3` takes 18.1 us, and 21.9 with four parts.
+            0..=16_384 if row_len > 16 => (2, 2, 256),
+            // More blocks even out the last wave: `n32c512h7k512r3` takes 108 us, and 118 otherwise.
+            0..=32_768 if row_len >= 32 => (2, if packed { 1 } else { 2 }, 1024),
+            // Long rows share lines in a large block: `n32c256h14k256r3` takes 85 us, 113 with 512
+            // threads, and 106 with one line.
+            _ if row_len >= 32 => (1, 4, 1024),
+            // `n32c3h224k64r7s2` takes 163 us, and 178 with 1024 threads.
+            _ => (1, 4, 128),
+        };
+        let lines = lines_in_row.next_power_of_two().min(lines);
+        let needed = (rows.max(1) * parts * lines * LANES).next_multiple_of(32);
+        Self {
+            parts,
+            lines,
+            threads: needed.min(threads).min(kernels::max_threads(packed) as usize),
         }
     }
 }

@@ -18,6 +18,14 @@ macro_rules! for_each_type {
     }};
 }
 
+/// Calls a generic function for the element type that a random number picks.
+macro_rules! for_one_type {
+    ($pick:expr, $check:ident($($argument:expr),*)) => {{
+        let checks = [$check::<f32>, $check::<f64>, $check::<warpsmith::f16>, $check::<warpsmith::bf16>];
+        checks[$pick as usize % 4]($($argument),*)?;
+    }};
+}
+
 /// Small shapes that vary everything: each axis on its own, each side's padding, and the groups.
 pub fn shapes() -> impl Strategy<Value = Shape> {
     let axis = || (1..=12_usize, 1..=4_usize, 1..=4_usize, 1..=3_usize, [0..=3_usize, 0..=3]);
@@ -46,6 +54,7 @@ pub fn awkward_shapes() -> Vec<Shape> {
         Geometry::new([1, 2, 70, 66], [1, 3, 2]).stride([2, 3]).padding([1, 1]),
         Geometry::new([1, 1, 1, 5000], [1, 1, 2]).dilation([1, 2500]).padding([0, 9]),
         Geometry::new([1, 1, 90, 64], [1, 2, 2]).dilation([80, 3]),
+        Geometry::new([6, 9, 7, 7], [1, 3, 3]).padding([1, 1]),
         Geometry::new([2, 70, 7, 7], [2, 2, 1]).padding([1, 0]),
         Geometry::new([1, 1, 2, 2], [1, 2, 2]).padding([40, 40]).stride([20, 8]),
         Geometry::new([2, 1, 3, 3], [2, 1, 1])

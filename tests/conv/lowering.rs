@@ -2,8 +2,8 @@
 
 use fastrand::Rng;
 use proptest::prelude::*;
-use warpsmith::Result;
 use warpsmith::conv::{Geometry, Shape};
+use warpsmith::{Emulation, Gpu, Result};
 
 use crate::common::{assert_refused, gpu, poisoned, seeded};
 use crate::inputs::{Offset, awkward_shapes, shapes, untidy};
@@ -35,9 +35,13 @@ fn lower<T: Real>(shape: &Shape, seed: u64, skip: usize) -> Result<()> {
 fn unfold_sparse<T: Real>(shape: &Shape, seed: u64, skip: usize) -> Result<()> {
     let rng = &mut Rng::with_seed(seed);
     let tidy = HostCsr::from_dense(shape.input_size(), &random::<T>(rng, shape.input_len(), 0.6));
-    for images in [tidy, untidy(rng, shape.input_size())] {
+    // The fewer multiprocessors, the larger the tiles.
+    for (images, multiprocessors) in
+        [(tidy, 1), (untidy(rng, shape.input_size()), 1 + (seed >> 60) as u32)]
+    {
         let mut matrix = Offset::poisoned(shape.matrix_len(), skip);
-        gpu().im2col_csr_into(shape, &images.upload(gpu())?, matrix.view_mut())?;
+        let gpu = &gpu().with_multiprocessors(multiprocessors);
+        gpu.im2col_csr_into(shape, &images.upload(gpu)?, matrix.view_mut())?;
         assert_eq!(matrix.download()?, reference::im2col(shape, &images.to_dense()), "{shape:?}");
     }
     Ok(())
@@ -74,7 +78,8 @@ fn products_of_any_proportions_are_right() -> Result<()> {
         }
     }
     // These are large enough that fewer lanes share a row.
-    multiply::<f64>([130, 20], 1040, 0)?;
+    multiply::<f64>([130, 100], 520, 0)?;
+    multiply::<f64>([40, 200], 6600, 0)?;
     multiply::<f64>([300, 20], 2001, 0)
 }
 
@@ -100,6 +105,37 @@ fn a_nan_reaches_only_the_outputs_that_read_it() -> Result<()> {
     let product = gpu().filter_product(&shape, &filter.upload(gpu())?, &matrix)?;
     let features = gpu().download(&gpu().reorg(&shape, &product)?)?;
     assert_eq!(compare(&features, &reference::conv2d(&shape, &images, &filter)), Ok(()));
+    Ok(())
+}
+
+fn repeat<T: Real>() -> Result<()> {
+    let shape = Geometry::new([2, 12, 6, 6], [10, 3, 3]).padding([1, 1]).check()?;
+    let rng = &mut Rng::with_seed(6);
+    let mut filter = untidy::<T>(rng, shape.filter_size());
+    filter.values = random(rng, filter.values.len(), 0.0);
+    let matrix = random::<T>(rng, shape.matrix_len(), 0.0);
+    let sums = |gpu: &Gpu, skip: usize| -> Result<_> {
+        let (filter, buffer) =
+            (filter.upload(gpu)?, gpu.upload(&[&[T::zeroed()][..skip], &matrix].concat())?);
+        let matrix = buffer.slice(skip..)?;
+        let results = [
+            gpu.filter_product(&shape, &filter, matrix)?,
+            gpu.col2im(&shape, matrix)?,
+            gpu.to_dense(&filter)?,
+        ];
+        results
+            .iter()
+            .map(|result| gpu.download(result.view().cast::<u8>()?))
+            .collect::<Result<Vec<_>>>()
+    };
+    let other = Gpu::emulated_with(Emulation { seed: 7, ..Emulation::default() });
+    assert_eq!(sums(gpu(), 0)?, sums(&other, 1)?);
+    Ok(())
+}
+
+#[test]
+fn sums_have_the_same_bits_on_every_device_and_at_every_address() -> Result<()> {
+    for_each_type!(repeat());
     Ok(())
 }
 
@@ -140,16 +176,16 @@ proptest! {
 
     #[test]
     fn lowering_is_convolution(shape in shapes(), seed: u64, skip in 0..2_usize) {
-        for_each_type!(lower(&shape, seed, skip));
+        for_one_type!(seed, lower(&shape, seed, skip));
     }
 
     #[test]
     fn each_pixel_sums_the_entries_that_hold_it(shape in shapes(), seed: u64, skip in 0..2_usize) {
-        for_each_type!(fold(&shape, seed, skip));
+        for_one_type!(seed, fold(&shape, seed, skip));
     }
 
     #[test]
     fn a_sparse_batch_unfolds_as_its_dense_form_does(shape in shapes(), seed: u64, skip in 0..2_usize) {
-        for_each_type!(unfold_sparse(&shape, seed, skip));
+        for_one_type!(seed, unfold_sparse(&shape, seed, skip));
     }
 }

@@ -11,7 +11,7 @@ use crate::Case;
 /// The layer that the case's third part names.
 ///
 /// Letters: batch `n`, channels `c`, height `h` (or `p`), width `w`, filters `k`, filter side `r`,
-/// stride `s`, dilation `d` and groups `g`. The width is the height unless given, and all else is 1.
+/// stride `s`, dilation `d` and groups `g`. By default `w` is `h`, `k` is `g`, and all else is 1.
 /// Each side is padded by `d * (r / 2)`.
 pub fn shape(case: &Case) -> Result<Shape> {
     let name = case.word(2, "a layer such as n32c64h56k64r3s1")?;

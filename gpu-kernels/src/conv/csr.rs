@@ -95,8 +95,8 @@ impl<T: Element> Merged<T> {
 
     /// The first of `row`'s entries whose column is at least `column`, and the row's end.
     ///
-    /// Every thread of the block must make the same call. Each probes one entry, so a step narrows
-    /// the range by the size of the block.
+    /// Every lane of the warp must make the same call. Each probes one entry, so a step narrows the range
+    /// by a factor of 32.
     ///
     /// # Safety
     /// The matrix has that row.
@@ -106,13 +106,13 @@ impl<T: Element> Merged<T> {
         // SAFETY: as the caller promises.
         let Range { mut start, end } = unsafe { self.matrix.row(row) };
         let mut candidates = if column == 0 { 0 } else { end - start };
-        while candidates > 0 {
-            let step = candidates.div_ceil(block::threads() as usize);
-            let probe = (block::rank() as usize + 1) * step - 1;
+        while warp::any(candidates > 0) {
+            let step = candidates.div_ceil(warp::SIZE as usize);
+            let probe = (warp::lane_id() as usize + 1) * step - 1;
             // SAFETY: the candidates are entries of the row.
             let is_before = probe < candidates
                 && unsafe { self.matrix.columns.read_unchecked(start + probe) } < column;
-            let skipped = block::sync_threads_count(is_before) as usize * step;
+            let skipped = warp::ballot(is_before).count_ones() as usize * step;
             start += skipped;
             candidates = (step - 1).min(candidates - skipped);
         }

@@ -10,6 +10,7 @@ mod divisor;
 mod element;
 pub mod fused;
 pub mod im2col;
+pub mod im2col_csr;
 mod layout;
 pub mod product;
 pub mod reorg;
@@ -18,11 +19,3 @@ mod strip;
 pub use divisor::{Divisor, WideDivisor};
 pub use element::Element;
 pub use layout::{Axis, Layout};
-
-use warpsmith_std::{thread, warp};
-
-/// The warp's place in a one-dimensional grid.
-#[inline(always)]
-fn warp_index() -> usize {
-    thread::index_1d() / warp::SIZE as usize
-}

@@ -6,12 +6,27 @@ use super::csr::Sparse;
 use super::strip::Strip;
 use super::{Divisor, Element};
 
-/// The most threads in a block.
-pub const MAX_THREADS: u32 = 512;
-/// Lanes that share a row. Their vectors make up one cache line.
+/// Lanes in a team. Their vectors make up one cache line.
 pub const LANES: usize = 8;
 
 type Team = warp::Lanes<{ LANES as u32 }>;
+
+/// The most threads in a block. Addresses that are not packed take twice the registers.
+#[must_use]
+pub const fn max_threads(packed: bool) -> u32 {
+    if packed { 1024 } else { 512 }
+}
+
+/// Lines that a team has in flight, with vectors of `v` elements: as many as its registers hold.
+///
+/// It fixes the order of a sum, so it must not depend on the alignment.
+const fn turn(v: usize) -> usize {
+    match v {
+        8 => 4,
+        2 => 6,
+        _ => LANES,
+    }
+}
 
 /// The sizes of a product whose rows fall into groups, each with a dense matrix of its own.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
@@ -27,21 +42,23 @@ pub struct Sizes {
     pub group: Divisor,
     /// Blocks that share a strip.
     pub bands: Divisor,
-    /// Teams that share a row: 1, 2 or 4.
-    pub teams: u64,
+    /// Teams that take turns at a row's entries: 1, 2 or 4.
+    pub parts: u32,
+    /// Teams that lie side by side in a strip. With `parts`, they fit in a warp.
+    pub lines: u32,
 }
 
-/// `product = sparse * dense`. Each sum takes its terms in their stored order.
+/// `product = sparse * dense`.
 ///
-/// A block computes some rows of a strip one cache line wide. Its rows move through their columns
-/// at about the same pace, so most find their line of `dense` in the L1 cache.
+/// A block computes some rows of a strip of a few cache lines. Its rows move through their columns at
+/// about the same pace, so most find their lines of `dense` in the L1 cache.
 ///
 /// # Safety
-/// The lengths fit `sizes`, and the grid has `bands` blocks for each strip. If `PACKED`, the rows of
-/// both dense matrices are aligned for vectors.
+/// The lengths fit `sizes`, and the grid has `bands` blocks of whole warps for each strip. If `PACKED`,
+/// the rows of both dense matrices are aligned for vectors.
 #[kernel(
-    max_threads = MAX_THREADS,
-    min_blocks = if V == 4 && PACKED { 2 } else { 1 },
+    max_threads = max_threads(PACKED),
+    min_blocks = 1,
     for (T, V) in [(f32, 4), (f64, 2), (f16, 8), (bf16, 8)],
     for PACKED in [false, true],
 )]
@@ -52,16 +69,20 @@ pub unsafe fn csr_product<T: Element, const V: usize, const PACKED: bool>(
     product: GlobalMut<T>,
 ) {
     let (strip, band) = sizes.bands.div_rem(thread::block_idx_x());
-    let strip = Strip::<V, LANES, PACKED>::new(strip as usize, sizes.width);
-    let lanes = sizes.teams as u32 * LANES as u32;
-    let shift = lanes.trailing_zeros();
+    let (team, lane) =
+        (thread::thread_idx_x() / LANES as u32, thread::thread_idx_x() % LANES as u32);
+    let part = team & (sizes.parts - 1);
+    let line = (team >> sizes.parts.trailing_zeros()) & (sizes.lines - 1);
+    let lanes = sizes.lines * LANES as u32;
+    let strip =
+        Strip::<V, PACKED>::new(strip as usize, line * LANES as u32 + lane, lanes, sizes.width);
+    let shift = (sizes.parts * lanes).trailing_zeros();
     let row = band * (thread::block_dim_x() >> shift) + (thread::thread_idx_x() >> shift);
-    let lane = thread::thread_idx_x() & (lanes - 1);
     let exists = row < sizes.rows;
     // SAFETY: the matrix has the row.
     let entries = if exists { unsafe { sparse.row(row as usize) } } else { 0..0 };
     let first_row = sizes.group.quotient(row) * sizes.depth;
-    // Each lane fetches one entry for its team, a step ahead.
+    // Each lane fetches one entry for its team, a turn ahead.
     let fetch = |entry: usize| match entry < entries.end {
         // SAFETY: the entry is in the row.
         true => unsafe {
@@ -70,17 +91,18 @@ pub unsafe fn csr_product<T: Element, const V: usize, const PACKED: bool>(
         false => (0, T::zeroed()),
     };
 
-    let mut entry = entries.start + lane as usize;
+    let turn = const { turn(V) };
+    let mut entry = entries.start + (part * turn as u32 + lane) as usize;
     let mut next = fetch(entry);
     let mut sums = [T::Accumulator::zeroed(); V];
     // A turn adds what the turn before has loaded. In one turn, ptxas would wait for the first line
     // before it asks for the others.
     let (mut lines, mut weight, mut busy) = ([[T::zeroed(); V]; LANES], T::zeroed(), 0);
     loop {
-        let mine = busy >> (thread::thread_idx_x() % warp::SIZE / LANES as u32 * LANES as u32);
-        unroll!(for i in 0..LANES => {
+        let mine = busy >> (team * LANES as u32 % warp::SIZE);
+        unroll!(for i in 0..LANES => if i < turn {
             let weight = Team::shuffle(weight.widen(), i as u32);
-            if mine & 1 << i != 0 {
+            if mine & (1 << i) != 0 {
                 unroll!(for j in 0..V => sums[j] = math::fma(weight, lines[i][j].widen(), sums[j]));
             }
         });
@@ -90,18 +112,18 @@ pub unsafe fn csr_product<T: Element, const V: usize, const PACKED: bool>(
         }
         let column;
         (column, weight) = next;
-        entry += lanes as usize;
+        entry += sizes.parts as usize * turn;
         next = fetch(entry);
-        unroll!(for i in 0..LANES => {
+        unroll!(for i in 0..LANES => if i < turn {
             // SAFETY: columns are in range, as is row 0 if there is any entry at all. The caller
             // vouches for the alignment.
             lines[i] = unsafe { strip.read(dense, Team::shuffle(column, i as u32) as usize) };
         });
     }
-    unroll!(for step in 0..2 => if step < sizes.teams.trailing_zeros() as usize {
+    unroll!(for step in 0..2 => if 1 << step < sizes.parts {
         unroll!(for j in 0..V => sums[j] = sums[j] + warp::shuffle_xor(sums[j], (LANES << step) as u32));
     });
-    if exists && lane < LANES as u32 {
+    if exists && part == 0 {
         // SAFETY: the product has the row, and the caller vouches for the alignment.
         unsafe { strip.write(product, row as usize, sums.map(T::narrow)) };
     }

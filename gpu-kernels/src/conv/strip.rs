@@ -2,37 +2,37 @@
 
 use warpsmith_std::prelude::*;
 
-/// One lane's `V` columns of a strip that `LANES` lanes hold.
+/// One lane's `V` columns of a strip that some lanes hold.
 ///
 /// If `PACKED`, they are neighbours and move as one vector, so every row must be aligned for vectors.
 /// Otherwise the lanes take turns, which coalesces at any alignment.
 #[derive(Clone, Copy)]
-pub struct Strip<const V: usize, const LANES: usize, const PACKED: bool> {
+pub struct Strip<const V: usize, const PACKED: bool> {
     first: usize,
+    /// The distance between the lane's columns.
+    step: usize,
     width: usize,
 }
 
-impl<const V: usize, const LANES: usize, const PACKED: bool> Strip<V, LANES, PACKED> {
-    /// The distance between a lane's columns.
-    pub const STEP: usize = if PACKED { 1 } else { LANES };
-
-    /// This lane's part of strip number `index`, in a matrix of `width` columns.
+impl<const V: usize, const PACKED: bool> Strip<V, PACKED> {
+    /// What `lane` of `lanes` has of strip number `index`, in a matrix of `width` columns.
     #[inline(always)]
-    pub fn new(index: usize, width: usize) -> Self {
-        let lane = thread::thread_idx_x() as usize % LANES;
-        Self { first: index * LANES * V + if PACKED { lane * V } else { lane }, width }
+    pub fn new(index: usize, lane: u32, lanes: u32, width: usize) -> Self {
+        let (lane, lanes) = (lane as usize, lanes as usize);
+        let (offset, step) = if PACKED { (lane * V, 1) } else { (lane, lanes) };
+        Self { first: index * lanes * V + offset, step, width }
     }
 
-    /// The lane's first column.
+    /// The lane's column `i`.
     #[inline(always)]
-    pub fn first(self) -> usize {
-        self.first
+    pub fn column(self, i: usize) -> usize {
+        self.first + i * self.step
     }
 
     /// Whether the lane's column `i` is in the matrix.
     #[inline(always)]
     pub fn has(self, i: usize) -> bool {
-        self.first + if PACKED { 0 } else { i * LANES } < self.width
+        self.column(if PACKED { 0 } else { i }) < self.width
     }
 
     /// The lane's part of `row`. A column past the matrix's edge gets the value of some other.
@@ -41,8 +41,7 @@ impl<const V: usize, const LANES: usize, const PACKED: bool> Strip<V, LANES, PAC
     /// `matrix` has that row, aligned as `PACKED` asks, and it is not empty.
     #[inline(always)]
     pub unsafe fn read<T: Pod>(self, matrix: Global<T>, row: usize) -> [T; V] {
-        let index =
-            |i: usize| row * self.width + if self.has(i) { self.first + i * LANES } else { 0 };
+        let index = |i: usize| row * self.width + if self.has(i) { self.column(i) } else { 0 };
         // SAFETY: the caller vouches for the row, and `has` for the columns.
         unsafe {
             if PACKED {
@@ -65,7 +64,7 @@ impl<const V: usize, const LANES: usize, const PACKED: bool> Strip<V, LANES, PAC
         unsafe {
             if !PACKED {
                 unroll!(for i in 0..V => if self.has(i) {
-                    matrix.write_unchecked(start + i * LANES, values[i]);
+                    matrix.write_unchecked(start + i * self.step, values[i]);
                 });
             } else if self.has(0) {
                 matrix.write_vector_unchecked(start, values);

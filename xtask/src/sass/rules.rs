@@ -25,6 +25,16 @@ const COUNTS: &[(&str, &str, RangeInclusive<usize>)] = &[
     ("block_reverse", "BAR.SYNC", 1..=1),
     ("block_reverse", "STS", SOME),
     ("block_reverse", "LDS", SOME),
+    // The pieces of a lowering move vectors, and divide without a subroutine or the float unit.
+    ("im2col_*_true", "STG.E.128", SOME),
+    ("csr_product_*_true", "LDG.E.128", SOME),
+    ("swap_axes_u32_4", "LDG.E.128", SOME),
+    ("count_nonzero_*", "LDG.E.128", SOME),
+    ("compress_*", "LDG.E.128", SOME),
+    ("expand_*", "STG.E.128", SOME),
+    ("im2col_*", "CALL|MUFU", NONE),
+    ("col2im_*", "CALL|MUFU|ATOMG|RED|REDG", NONE),
+    ("swap_axes_*", "CALL|MUFU", NONE),
 ];
 
 /// The kernels that may use local memory, each with the measurement that excuses it.
