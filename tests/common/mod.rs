@@ -13,7 +13,8 @@ use warpsmith::{Buffer, Error, Gpu, Pod, Result};
 pub fn gpu() -> &'static Gpu {
     static GPU: LazyLock<Gpu> = LazyLock::new(|| {
         let gpu = Gpu::from_env().unwrap();
-        writeln!(std::io::stderr(), "running on: {}", gpu.properties().name).unwrap();
+        let line = format!("running on: {}\n", gpu.properties().name);
+        std::io::stderr().write_all(line.as_bytes()).unwrap();
         gpu
     });
     &GPU
