@@ -1,0 +1,134 @@
+//! Powers.
+
+use super::U256;
+use super::add::unless_overflowed;
+use crate::unroll;
+
+impl U256 {
+    /// `self` to the power `exponent`, modulo 2^256: the EVM's `EXP`. 0 to the power 0 is 1.
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
+    #[must_use]
+    pub const fn wrapping_pow(self, exponent: Self) -> Self {
+        let (mut power, mut square, mut rest) = (Self::ONE, self, exponent);
+        while !rest.is_zero() {
+            if rest.bit(0) {
+                power = power.wrapping_mul(square);
+            }
+            (square, rest) = (square.wrapping_square(), rest.unbounded_shr(1));
+        }
+        power
+    }
+
+    /// `self` to the power `exponent`, modulo 2^256.
+    #[inline(always)]
+    #[must_use]
+    pub const fn pow(self, exponent: u32) -> Self {
+        self.wrapping_pow(Self::from_u64(exponent as u64))
+    }
+
+    /// [`Self::pow`], and whether it wrapped.
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
+    #[must_use]
+    pub const fn overflowing_pow(self, exponent: u32) -> (Self, bool) {
+        let (mut power, mut wrapped) = (Self::ONE, false);
+        let mut bit = u32::BITS - exponent.leading_zeros();
+        while bit > 0 {
+            bit -= 1;
+            let (square, high) = power.widening_square();
+            let factor = Self::select(exponent >> bit & 1 == 1, self, Self::ONE);
+            let (product, overflowed) = square.overflowing_mul(factor);
+            (power, wrapped) = (product, wrapped | overflowed | !high.is_zero());
+        }
+        (power, wrapped)
+    }
+
+    /// [`Self::pow`], unless it overflows.
+    #[inline(always)]
+    #[must_use]
+    pub const fn checked_pow(self, exponent: u32) -> Option<Self> {
+        unless_overflowed(self.overflowing_pow(exponent))
+    }
+}
+
+/// Where one thread keeps the small powers of its base, for [`Field::pow_with`](super::Field::pow_with).
+pub trait Powers {
+    /// The bits of the exponent that are taken at once: 1 to 4. The digits are 2 to `2^WIDTH - 1`.
+    const WIDTH: u32;
+
+    /// Keeps the power for `digit`.
+    fn store(&mut self, digit: u32, power: U256);
+
+    /// What was kept for `digit`.
+    fn load(&self, digit: u32) -> U256;
+}
+
+/// A table that selects search. With four bits it would take 190 registers in all.
+#[derive(Default)]
+pub(super) struct InRegisters([U256; 6]);
+
+impl Powers for InRegisters {
+    const WIDTH: u32 = 3;
+
+    #[inline(always)]
+    fn store(&mut self, digit: u32, power: U256) {
+        unroll!(for i in 0..6 => self.0[i] = U256::select(digit == i as u32 + 2, power, self.0[i]));
+    }
+
+    #[inline(always)]
+    fn load(&self, digit: u32) -> U256 {
+        let mut found = self.0[0];
+        unroll!(for i in 0..6 => found = U256::select(digit == i as u32 + 2, self.0[i], found));
+        found
+    }
+}
+
+/// A power, by fixed windows: lanes with different exponents then square and multiply in step.
+#[inline(always)]
+pub(super) fn windowed<T: Powers>(
+    (base, exponent, one): (U256, U256, U256),
+    table: &mut T,
+    square: impl Fn(U256) -> U256,
+    mul: impl Fn(U256, U256) -> U256,
+) -> U256 {
+    const { assert!(matches!(T::WIDTH, 1..=4), "a window has 1 to 4 bits") };
+    let bits = exponent.bit_width();
+    // The width that makes `2^width + bits / width` products fewest.
+    let width = T::WIDTH.min(match bits {
+        0 => return one,
+        1..=4 => 1,
+        5..=24 => 2,
+        25..=96 => 3,
+        _ => 4,
+    });
+
+    let entry = |table: &T, digit: u32| if digit == 1 { base } else { table.load(digit) };
+    for half in 1..1 << (width - 1) {
+        let even = square(entry(table, half));
+        table.store(2 * half, even);
+        table.store(2 * half + 1, mul(even, base));
+    }
+
+    // The first window takes the bits that are left over.
+    let (later, first) = ((bits - 1) / width, (bits - 1) % width + 1);
+    let mut rest = exponent << (U256::BITS - bits);
+    let mut take = |count: u32| {
+        let digit = rest.0[7] >> (32 - count);
+        rest <<= count % 32;
+        digit
+    };
+    let mut power = entry(table, take(first));
+    for _ in 0..later {
+        if T::WIDTH == 4 && width == 4 {
+            unroll!(for _ in 0..4 => power = square(power));
+        } else {
+            for _ in 0..width {
+                power = square(power);
+            }
+        }
+        let digit = take(width);
+        if digit != 0 {
+            power = mul(power, entry(table, digit));
+        }
+    }
+    power
+}
