@@ -18,6 +18,9 @@ pub enum Error {
     /// An argument breaks a rule. Nothing was launched or written.
     #[error("`{name}` is {value}, but {rule}")]
     InvalidArgument { name: &'static str, value: String, rule: String },
+    /// Text, a modulus or a field element was refused on the host.
+    #[error(transparent)]
+    Number(#[from] warpsmith_std::bigint::NumberError),
     /// There is no such GPU, or no driver.
     #[error("no CUDA GPU: {reason}. Check that `nvidia-smi` lists one, or use `Gpu::emulated()`")]
     NoGpu { reason: String },

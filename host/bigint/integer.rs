@@ -1,12 +1,11 @@
 //! The operations of [`U256`], element by element.
 
-use warpsmith_kernels::bigint::THREADS;
 use warpsmith_kernels::bigint::integer::{self as kernels, Operation};
 use warpsmith_std::GlobalMut;
 
-use super::operand::{Named, Operand, lower, output_len};
+use super::operand::{Named, Operand, covering, lower, output_len};
 use crate::error::check_len;
-use crate::{Buffer, Gpu, Launch, Result, U256, ViewMut};
+use crate::{Buffer, Gpu, Result, U256, ViewMut};
 
 /// Defines each call and its queued form, for operations with one result.
 macro_rules! calls {
@@ -77,6 +76,42 @@ impl Gpu {
         u256_add u256_add_into: Add(a, b) -> U256;
         /// `a - b` modulo 2^256.
         u256_sub u256_sub_into: Sub(a, b) -> U256;
+        /// `a * b` modulo 2^256.
+        u256_mul u256_mul_into: Mul(a, b) -> U256;
+        /// `a * a` modulo 2^256.
+        u256_square u256_square_into: Square(a) -> U256;
+        /// `a / b`, or 0 where `b` is 0.
+        u256_div u256_div_into: Div(a, b) -> U256;
+        /// `a % b`, or 0 where `b` is 0.
+        u256_rem u256_rem_into: Rem(a, b) -> U256;
+        /// `a` to the power `exponent`, modulo 2^256.
+        u256_pow u256_pow_into: Pow(a, exponent) -> U256;
+        /// `a << count`, which is 0 from 256 on.
+        u256_shl u256_shl_into: Shl(a, count) -> U256;
+        /// `a >> count`, which is 0 from 256 on.
+        u256_shr u256_shr_into: Shr(a, count) -> U256;
+        /// `a & b`.
+        u256_and u256_and_into: And(a, b) -> U256;
+        /// `a | b`.
+        u256_or u256_or_into: Or(a, b) -> U256;
+        /// `a ^ b`. With [`U256::MAX`] for one of them, it is the complement.
+        u256_xor u256_xor_into: Xor(a, b) -> U256;
+        /// -1, 0 or 1, where `a` is below, equal to or above `b`.
+        u256_compare u256_compare_into: Compare(a, b) -> i8;
+        /// [`U256::leading_zeros`] of each element.
+        u256_leading_zeros u256_leading_zeros_into: LeadingZeros(a) -> u32;
+        /// The quotient of [`U256::signed_div_rem`]: the EVM's `SDIV`.
+        u256_signed_div u256_signed_div_into: SignedDiv(a, b) -> U256;
+        /// The remainder of [`U256::signed_div_rem`]: the EVM's `SMOD`.
+        u256_signed_rem u256_signed_rem_into: SignedRem(a, b) -> U256;
+        /// [`U256::signed_shr`]: the EVM's `SAR`.
+        u256_signed_shr u256_signed_shr_into: SignedShr(a, count) -> U256;
+        /// `(a + b) % modulus`, or 0 where `modulus` is 0.
+        u256_add_mod u256_add_mod_into: AddMod(a, b, modulus) -> U256;
+        /// `(a * b) % modulus`, or 0 where `modulus` is 0.
+        u256_mul_mod u256_mul_mod_into: MulMod(a, b, modulus) -> U256;
+        /// `a` to the power `exponent`, modulo `modulus`, or 0 where `modulus` is 0.
+        u256_pow_mod u256_pow_mod_into: PowMod(a, exponent, modulus) -> U256;
     }
 
     pair_calls! {
@@ -84,15 +119,20 @@ impl Gpu {
         u256_overflowing_add u256_overflowing_add_into: OverflowingAdd -> (sums, carries: u8);
         /// `a - b` modulo 2^256, and each borrow out as 0 or 1.
         u256_overflowing_sub u256_overflowing_sub_into: OverflowingSub -> (differences, borrows: u8);
+        /// The low and high halves of the full product `a * b`.
+        u256_widening_mul u256_widening_mul_into: WideningMul -> (low, high: U256);
+        /// `a / b` and `a % b`. Both are 0 where `b` is 0.
+        u256_div_rem u256_div_rem_into: DivRem -> (quotients, remainders: U256);
     }
 
+    #[inline]
     fn u256_single<O: Operation<Second = ()>>(
         &self,
         operands: &[Named],
         output: ViewMut<O::First>,
     ) -> Result<()> {
         let operands = lower(self, operands, ("output", output.view()))?;
-        let launch = Launch::covering(output.len(), THREADS);
+        let launch = covering(self, output.len(), O::MAX_THREADS);
         // SAFETY: the kernel checks its indices, and a thread touches one element of each view.
         unsafe {
             let nothing = GlobalMut::from_raw_parts(0, 0);
@@ -100,6 +140,7 @@ impl Gpu {
         }
     }
 
+    #[inline]
     fn u256_pair<O: Operation>(
         &self,
         operands: &[Named],
@@ -109,7 +150,7 @@ impl Gpu {
         let operands = lower(self, operands, (first_name, first.view()))?;
         second.view().check_owner(second_name, self)?;
         check_len(second_name, second.len(), first.len())?;
-        let launch = Launch::covering(first.len(), THREADS);
+        let launch = covering(self, first.len(), O::MAX_THREADS);
         // SAFETY: the kernel checks its indices, and a thread touches one element of each view.
         unsafe { self.run(kernels::u256::<O>(), launch, (operands, first, second)) }
     }

@@ -13,9 +13,43 @@
 //! assert_eq!(gpu.download(&sums)?, [U256::ONE; 2]);
 //! # Ok::<(), warpsmith::Error>(())
 //! ```
+//!
+//! A call on field elements takes the field first: one that ships, one from [`field!`], or a
+//! [`RuntimeField`].
+//!
+//! ```
+//! use warpsmith::bigint::RuntimeField;
+//! use warpsmith::{Gpu, U256};
+//!
+//! let gpu = Gpu::from_env()?;
+//! let field = RuntimeField::new(U256::from_u64(7))?;
+//! let elements = gpu.to_montgomery(field, &gpu.upload(&[2, 0, 3].map(U256::from_u64))?)?;
+//! let inverses = gpu.from_montgomery(field, &gpu.field_invert(field, &elements)?)?;
+//! assert_eq!(gpu.download(&inverses)?, [4, 0, 5].map(U256::from_u64));
+//! # Ok::<(), warpsmith::Error>(())
+//! ```
 
+/// Queues the instance of a kernel that ships for the field `F`, or else the one for any modulus.
+macro_rules! run_in_field {
+    ($gpu:expr, $($kernel:ident)::+ <F $(, $operation:ty)?>, $launch:expr, ($field:expr, $($argument:expr),*)) => {{
+        let own = $($kernel)::+::<F $(, $operation)?>();
+        if own.symbol().is_some() {
+            $gpu.run(own, $launch, ($field, $($argument),*))
+        } else {
+            let any = $crate::bigint::RuntimeField::untested($field.modulus());
+            $gpu.run($($kernel)::+::<$crate::bigint::RuntimeField $(, $operation)?>(), $launch, (any, $($argument),*))
+        }
+    }};
+}
+
+mod convert;
+mod field;
 mod integer;
+mod invert;
 mod operand;
+mod pow;
 
+pub use field::{Step, Term};
 pub use operand::{InPlace, Operand};
 pub use warpsmith_std::bigint::*;
+pub use warpsmith_std::field;

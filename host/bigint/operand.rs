@@ -1,11 +1,12 @@
-//! The inputs of element-wise calls.
+//! The inputs and the launch of an element-wise call.
 
 use bytemuck::Pod;
 use warpsmith_kernels::bigint as kernels;
 use warpsmith_std::GlobalMut;
 
+use super::Fp;
 use crate::error::check_len;
-use crate::{Buffer, Error, Gpu, Result, U256, View, ViewMut};
+use crate::{Buffer, Error, Gpu, Launch, Result, U256, View, ViewMut};
 
 /// An input of an element-wise call. Pass `&buffer`, a view, a number or [`InPlace`] for it.
 #[derive(Clone, Copy, Debug)]
@@ -34,6 +35,12 @@ impl From<U256> for Operand<'_, U256> {
     }
 }
 
+impl<F> From<Fp<F>> for Operand<'_, Fp<F>> {
+    fn from(value: Fp<F>) -> Self {
+        Self::Scalar(value)
+    }
+}
+
 macro_rules! views {
     ($($holder:ty),*) => {$(
         impl<'a, T: Pod> From<$holder> for Operand<'a, T> {
@@ -45,6 +52,17 @@ macro_rules! views {
 }
 
 views!(View<'a, T>, &View<'a, T>, &'a Buffer<T>, &'a ViewMut<'_, T>);
+
+impl<'a, T: Pod> Operand<'a, T> {
+    /// A number or an element as its 256 bits, which is all that the kernels see.
+    pub(super) fn raw(self) -> Result<Operand<'a, U256>> {
+        Ok(match self {
+            Self::Each(view) => Operand::Each(view.cast()?),
+            Self::Scalar(value) => Operand::Scalar(bytemuck::cast(value)),
+            Self::InPlace => Operand::InPlace,
+        })
+    }
+}
 
 /// An operand, and its name for errors.
 pub(super) type Named<'a> = (&'static str, Operand<'a, U256>);
@@ -68,18 +86,24 @@ pub(super) fn output_len(operands: &[Named]) -> Result<usize> {
     Ok(len.unwrap_or(1))
 }
 
+/// A thread for each element. Blocks stay small until large ones would fill the GPU many times.
+pub(super) fn covering(gpu: &Gpu, len: usize, max_threads: u32) -> Launch {
+    let large = len / gpu.properties().multiprocessors as usize >= 32 * max_threads as usize;
+    Launch::covering(len, if large { max_threads } else { kernels::THREADS })
+}
+
 /// Checks the operands against one another and the output, and gives them the kernels' form.
 ///
 /// The result goes only to a kernel that is queued on `gpu` while the operands' borrows last.
-pub(super) fn lower<T: Pod>(
+pub(super) fn lower<T: Pod, const N: usize>(
     gpu: &Gpu,
     operands: &[Named],
     (output_name, output): (&'static str, View<T>),
-) -> Result<kernels::Operands> {
+) -> Result<kernels::Operands<N>> {
     output.check_owner(output_name, gpu)?;
     // SAFETY: each span is empty or a live view, and the kernels only read it.
     let span = |address, len| unsafe { GlobalMut::from_raw_parts(address, len) };
-    let mut lowered = [kernels::Operand { each: span(0, 0), scalar: U256::ZERO }; 3];
+    let mut lowered = [kernels::Operand { each: span(0, 0), scalar: U256::ZERO }; N];
     let mut len = None;
     for (&(name, operand), lowered) in operands.iter().zip(&mut lowered) {
         match operand {

@@ -1,42 +1,86 @@
-//! `u256_add/n=N` and `u256_sub/n=N`.
+//! The cases `u256_*` and `field_*`. docs/bigint.md has their grammar.
 
+#[path = "../../../tests/bigint/calls.rs"]
+mod calls;
+mod field;
+mod integer;
 #[path = "../../../tests/bigint/reference.rs"]
 mod reference;
 
 use anyhow::{Result, ensure};
 use fastrand::Rng;
 use rayon::prelude::*;
-use warpsmith::U256;
+use warpsmith::{Buffer, Gpu, U256};
 
 use crate::{Bench, Case, Timing};
 
-pub const DEFAULTS: &[&str] = &["u256_add/n=2^24"];
+pub const DEFAULTS: &[&str] = &[
+    "u256_add/n=2^24",
+    "u256_mul/n=2^24",
+    "u256_div_rem/n=2^24/divisor_bits=128",
+    "u256_div_rem/n=2^24/divisor_bits=224",
+    "u256_mul_mod/n=2^22",
+    "u256_pow_mod/n=2^18",
+    "field_add/bn254_fr/n=2^24",
+    "field_mul/bn254_fr/n=2^24",
+    "field_mul/bn254_fr/chain",
+    "field_mul/bn254_fr/chain/runtime",
+    "field_square/bn254_fr/chain",
+    "field_mul/secp256k1_fp/chain",
+    "field_mul/p256_fp/chain",
+    "field_pow/bn254_fr/n=2^24",
+    "field_invert/bn254_fr/n=2^24",
+    "field_invert/bn254_fr/n=2^24/in_place",
+    "field_invert/bn254_fr/chain",
+];
 
 pub fn run(bench: &Bench, case: &Case) -> Result<Option<Timing>> {
-    let gpu = &bench.gpu;
-    let adding = match case.operation() {
-        "u256_add" => true,
-        "u256_sub" => false,
-        _ => return Ok(None),
-    };
-    let n = case.number("n")?;
-    let (a, b) = (random(n, 1), random(n, 2));
-    let (x, y, mut output) = (gpu.upload(&a)?, gpu.upload(&b)?, bench.poisoned(n)?);
-    let timing = bench.time(case, |_| match adding {
-        true => gpu.u256_add_into(&x, &y, &mut output),
-        false => gpu.u256_sub_into(&x, &y, &mut output),
-    })?;
-    let (output, expected) =
-        (gpu.download(&output)?, if adding { reference::add } else { reference::sub });
-    let right = (0..n).into_par_iter().all(|i| output[i] == expected(a[i], b[i]));
-    ensure!(right, "the output differs from the CPU's");
-    Ok(Some(timing.moving(96 * n)))
+    match case.operation().split_once('_') {
+        Some(("u256", name)) => integer::run(bench, case, name),
+        Some(("field", name)) => field::run(bench, case, name),
+        _ => Ok(None),
+    }
 }
 
-fn random(n: usize, seed: u64) -> Vec<U256> {
-    let number = |i| {
-        let mut rng = Rng::with_seed(seed << 48 | i as u64);
-        U256::from_limbs(std::array::from_fn(|_| rng.u32(..)))
-    };
-    (0..n).into_par_iter().map(number).collect()
+/// Random numbers. Any one can be made again from its index, so the host keeps no copy of them.
+#[derive(Clone, Copy)]
+struct Input {
+    seed: u64,
+    /// Every number has these bits set.
+    least: U256,
+    /// No number is larger.
+    most: U256,
+}
+
+impl Input {
+    fn new(seed: u64, most: U256) -> Self {
+        Self { seed, least: U256::ZERO, most }
+    }
+
+    fn at(&self, index: usize) -> U256 {
+        let mut rng = Rng::with_seed(Rng::with_seed(self.seed << 48 | index as u64).u64(..));
+        let mut draw = || U256::from_u64_limbs([(); 4].map(|()| rng.u64(..)));
+        loop {
+            let value = draw() >> self.most.leading_zeros() | self.least;
+            if value <= self.most {
+                return value;
+            }
+        }
+    }
+
+    fn upload(&self, gpu: &Gpu, n: usize) -> Result<Buffer<U256>> {
+        Ok(gpu.upload(&(0..n).into_par_iter().map(|i| self.at(i)).collect::<Vec<_>>())?)
+    }
+}
+
+/// Checks runs of elements at both ends and at 15 places between: big integers are too slow for all.
+fn check(gpu: &Gpu, output: &Buffer<U256>, expected: impl Fn(usize) -> U256 + Sync) -> Result<()> {
+    const RUN: usize = 256;
+    let n = output.len();
+    for start in (0..n).step_by(RUN.max(n / 16 + 1)).chain([n.saturating_sub(RUN)]) {
+        let run = gpu.download(output.slice(start..n.min(start + RUN))?)?;
+        let right = run.par_iter().enumerate().all(|(i, &result)| result == expected(start + i));
+        ensure!(right, "the output differs from the CPU's");
+    }
+    Ok(())
 }

@@ -35,6 +35,17 @@ const COUNTS: &[(&str, &str, RangeInclusive<usize>)] = &[
     ("im2col_*", "CALL|MUFU", NONE),
     ("col2im_*", "CALL|MUFU|ATOMG|RED|REDG", NONE),
     ("swap_axes_*", "CALL|MUFU", NONE),
+    // A sum is one carry chain, a product one instruction for each pair of limbs, and loads are wide.
+    ("u256_add", "SEL", NONE),
+    ("u256_sub", "SEL", NONE),
+    ("u256_*", "LDG.E.128", SOME),
+    ("field_*", "LDG.E.128", SOME),
+    ("u256_widening_mul", "IMAD.WIDE|IMAD.HI", 64..=65),
+    ("field_mul", "IMAD.WIDE|IMAD.HI", 128..=129),
+    ("field_square", "IMAD.WIDE|IMAD.HI", 100..=101),
+    ("field_iterate_bn254_fr_square", "IMAD.WIDE|IMAD.HI", 100..=101),
+    ("field_iterate_secp256k1_fp_mul", "IMAD.WIDE|IMAD.HI", 72..=73),
+    ("field_iterate_p256_fp_mul", "IMAD.WIDE|IMAD.HI", 64..=65),
 ];
 
 /// The kernels that may use local memory, each with the measurement that excuses it.

@@ -1,0 +1,94 @@
+//! `field_<operation>/<field>/n=N[/in_place]` and `field_<operation>/<field>/chain`, with `/runtime`.
+
+use anyhow::{Result, bail};
+use warpsmith::bigint::*;
+
+use super::reference::{Residues, big};
+use super::{Input, calls, check};
+use crate::{Bench, Case, Timing};
+
+pub fn run(bench: &Bench, case: &Case, name: &str) -> Result<Option<Timing>> {
+    let Some(&(_, arity)) = calls::FIELD.iter().find(|call| call.0 == name) else {
+        return Ok(None);
+    };
+    macro_rules! fields {
+        ($($word:literal $field:ident)*) => {
+            match case.word(1, "a field")? {
+                $($word if !case.flag("runtime") => in_field(bench, case, $field, (name, arity)),)*
+                $($word => in_field(bench, case, RuntimeField::new($field.modulus().get())?, (name, arity)),)*
+                other => bail!("`{other}` is not one of the fields{}", concat!($(" ", $word),*)),
+            }
+        };
+    }
+    let timing = fields! {
+        "bn254_fq" Bn254Fq "bn254_fr" Bn254Fr "bls12_381_fr" Bls12381Fr "secp256k1_fp" Secp256k1Fp
+        "secp256k1_fr" Secp256k1Fr "p256_fp" P256Fp "p256_fr" P256Fr
+    };
+    timing.map(Some)
+}
+
+fn in_field<F: Field>(
+    bench: &Bench,
+    case: &Case,
+    field: F,
+    (name, arity): (&str, usize),
+) -> Result<Timing> {
+    let (gpu, residues) = (&bench.gpu, Residues::new(field.modulus().get()));
+    let [a, mut b] = [1, 2].map(|seed| Input::new(seed, field.modulus().get() - U256::ONE));
+    if case.flag("chain") {
+        return chain(bench, case, field, name, [a, b]);
+    }
+    if name == "pow" {
+        b.most = U256::MAX;
+    }
+    let (n, in_place) = (case.number("n")?, case.flag("in_place"));
+    let (x, y, mut output) =
+        (a.upload(gpu, n)?, b.upload(gpu, (arity - 1) * n)?, bench.poisoned(n)?);
+    let operands = [if in_place { Operand::InPlace } else { (&x).into() }, (&y).into()];
+    if in_place {
+        gpu.copy_into(&x, &mut output)?;
+    }
+    let timing =
+        bench.time(case, |_| calls::field((gpu, field), name, operands, output.view_mut()))?;
+    if in_place {
+        gpu.copy_into(&x, &mut output)?;
+        calls::field((gpu, field), name, operands, output.view_mut())?;
+    }
+    check(gpu, &output, |i| residues.apply(name, a.at(i), b.at(i)))?;
+    Ok(timing.moving(32 * n * (arity + 1)))
+}
+
+/// Dependent operations in registers on a full chip, scaled to 2^24 of them.
+fn chain<F: Field>(
+    bench: &Bench,
+    case: &Case,
+    field: F,
+    name: &str,
+    [a, b]: [Input; 2],
+) -> Result<Timing> {
+    let (step, count) = match name {
+        "mul" => (Step::Mul, 512),
+        "square" => (Step::Square, 512),
+        "invert" => (Step::InvertAdd, 8),
+        _ => bail!("only mul, square and invert have a chain"),
+    };
+    let (gpu, residues) = (&bench.gpu, Residues::new(field.modulus().get()));
+    let n = if bench.timed { gpu.properties().multiprocessors as usize * 16_384 } else { 40 };
+    let (x, y, mut output) = (a.upload(gpu, n)?, b.upload(gpu, n)?, bench.poisoned::<U256>(n)?);
+    let (x, y) = (gpu.field_elements(field, &x)?, gpu.field_elements(field, &y)?);
+    let mut timing = bench.time(case, |_| {
+        gpu.field_iterate_into(field, (step, count), x, y, output.view_mut().cast()?)
+    })?;
+    check(gpu, &output, |i| {
+        let (a, b, p) = (a.at(i), b.at(i), &residues.p);
+        match step {
+            Step::Mul => residues.apply("mul", a, residues.apply("pow", b, count.into())),
+            Step::Square => residues.raw(&residues.value(a).modpow(&(big(U256::ONE) << count), p)),
+            Step::InvertAdd => {
+                (0..count).fold(a, |a, _| residues.apply("add", residues.apply(name, a, b), b))
+            }
+        }
+    })?;
+    timing.us *= f64::from(1 << 24) / (n as f64 * f64::from(count));
+    Ok(timing)
+}
