@@ -36,6 +36,17 @@ pub(crate) trait Backend: Send + Sync {
     /// Frees an allocation once the queued work is done with it.
     unsafe fn free(&self, address: u64, bytes: usize);
 
+    /// Like [`Self::allocate`], in the host's memory: both sides reach it at the same address.
+    fn allocate_mapped(&self, bytes: usize) -> Result<u64> {
+        self.allocate(bytes)
+    }
+
+    /// Like [`Self::free`], for [`Self::allocate_mapped`].
+    unsafe fn free_mapped(&self, address: u64, bytes: usize) {
+        // SAFETY: as the caller promises.
+        unsafe { self.free(address, bytes) }
+    }
+
     /// Returns once `from` may be reused.
     unsafe fn upload(&self, from: &[u8], to: u64) -> Result<()>;
 

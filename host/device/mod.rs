@@ -16,7 +16,7 @@ pub(crate) use backend::{Backend, Call};
 pub use emulated::Emulation;
 pub use graph::Graph;
 use parking_lot::Mutex;
-use scratch::Scratch;
+pub(crate) use scratch::Scratch;
 pub(crate) use stream::Stream;
 
 use crate::{Error, Result};

@@ -37,6 +37,15 @@ impl Stream {
         unsafe { self.backend.free(address, bytes) }
     }
 
+    /// Like [`Self::free`], for mapped memory.
+    ///
+    /// # Safety
+    /// As for that.
+    pub unsafe fn free_mapped(&self, address: u64, bytes: usize) {
+        // SAFETY: as the caller promises.
+        unsafe { self.backend.free_mapped(address, bytes) }
+    }
+
     #[cold]
     fn note(&self, error: &Error) {
         if matches!(error, Error::KernelCrashed { .. } | Error::KernelFault(_)) {

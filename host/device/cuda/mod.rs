@@ -140,6 +140,23 @@ impl Backend for Cuda {
         });
     }
 
+    fn allocate_mapped(&self, bytes: usize) -> Result<u64> {
+        let mut memory = ptr::null_mut();
+        // SAFETY: it only writes the address.
+        self.call(|_| unsafe {
+            driver!(cuMemHostAlloc(&mut memory, bytes, sys::CU_MEMHOSTALLOC_DEVICEMAP))
+        })?;
+        Ok(memory.expose_provenance() as u64)
+    }
+
+    unsafe fn free_mapped(&self, address: u64, _: usize) {
+        // SAFETY: as in `free`.
+        let _ = self.call(|stream| unsafe {
+            driver!(cuStreamSynchronize(stream))?;
+            driver!(cuMemFreeHost(ptr::with_exposed_provenance_mut(address as usize)))
+        });
+    }
+
     unsafe fn upload(&self, from: &[u8], to: u64) -> Result<()> {
         // SAFETY: the caller vouches for `to`, and `from` is borrowed until the wait is over.
         self.call(|stream| unsafe {
