@@ -25,27 +25,6 @@ impl Tally<'_> {
 }
 
 impl Gpu {
-    /// The number of elements that are neither +0 nor -0. A NaN counts.
-    pub fn count_nonzero<'a, T: Element>(&self, dense: impl Into<View<'a, T>>) -> Result<usize> {
-        let dense = dense.into();
-        self.with_tally(tiles(dense), |tally, each| {
-            self.count_chunks(dense, each, tally, None)?;
-            Ok(self.download(&tally.total)?[0] as usize)
-        })
-    }
-
-    /// Queues [`Self::count_nonzero`]. `count` has one element.
-    pub fn count_nonzero_into<'a, T: Element>(
-        &self,
-        dense: impl Into<View<'a, T>>,
-        count: impl Into<ViewMut<'a, u64>>,
-    ) -> Result<()> {
-        let (dense, count) = (dense.into(), count.into());
-        self.with_tally(tiles(dense), |tally, each| {
-            self.count_chunks(dense, each, tally, Some(count))
-        })
-    }
-
     /// [`Self::count_nonzero`] of the dense form: duplicates are added first, and zeros don't count.
     ///
     /// [`Csr::entries`] is the number that is stored.
@@ -63,7 +42,10 @@ impl Gpu {
         let count = count.into();
         sparse.values().check_owner("sparse", self)?;
         if sparse.is_sorted() {
-            return self.count_nonzero_into(sparse.values(), count);
+            let values = sparse.values();
+            return self.with_tally(tiles(values), |tally, each| {
+                self.count_chunks(values, each, tally, Some(count))
+            });
         }
         check_count(self, &count)?;
         self.with_tally(sparse.entries().div_ceil(THREADS as usize), |tally, _| {

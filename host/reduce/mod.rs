@@ -1,45 +1,37 @@
-//! Reductions whose bits depend on the operation and the shape alone.
+//! Reductions of arrays, rows, columns, segments and lists, and exact sums.
+//!
+//! The calls are methods of [`Gpu`](crate::Gpu). For one operation and shape, their bits are the same
+//! on every GPU, at every address and on the emulator.
+//!
+//! ```
+//! use warpsmith::reduce::Matrix;
+//!
+//! # let gpu = warpsmith::Gpu::from_env()?;
+//! let x = gpu.upload(&[3.0_f32, 4.0, 0.0, 1.0, -7.0, 2.0])?;
+//! assert_eq!((gpu.sum(&x)?, gpu.argmin(&x)?), (3.0, 4));
+//!
+//! let matrix = Matrix::new(&x, 2, 3)?;
+//! assert_eq!(gpu.download(&gpu.row_max(matrix)?)?, [4.0, 2.0]);
+//! assert_eq!(gpu.download(&gpu.col_sum(matrix)?)?, [4.0, -3.0, 2.0]);
+//!
+//! let segments = gpu.segments(&[0, 2, 2, 4], x.len())?;
+//! assert_eq!(gpu.download(&gpu.segment_norm(&x, &segments)?)?, [5.0, 0.0, 1.0]);
+//! # Ok::<(), warpsmith::Error>(())
+//! ```
 
-use warpsmith_kernels::reduce::{self as kernels, Squares};
-use warpsmith_std::reduce::{Cut, TILE_BYTES};
+mod calls;
+mod element;
+mod exact;
+mod list;
+mod matrix;
+mod parts;
+mod reducer;
+mod runs;
+mod segments;
 
-use crate::error::check_len;
-use crate::{Gpu, Launch, Result, View, ViewMut};
-
-const WARPS: usize = 8;
-const MAX_PARTS: usize = 4096;
-const BLOCKS_PER_MULTIPROCESSOR: usize = 32;
-
-impl Gpu {
-    /// The sum of the squares. They are taken and added in `f64`, and the sum is rounded once.
-    ///
-    /// ```
-    /// # let gpu = warpsmith::Gpu::from_env()?;
-    /// assert_eq!(gpu.sum_squares(&gpu.upload(&[3.0_f32, 4.0])?)?, 25.0);
-    /// # Ok::<(), warpsmith::Error>(())
-    /// ```
-    pub fn sum_squares<'a>(&self, input: impl Into<View<'a, f32>>) -> Result<f32> {
-        let input = input.into();
-        Ok(self.download(&self.produce(1, |output| self.sum_squares_into(input, output))?)?[0])
-    }
-
-    /// Queues [`Self::sum_squares`], as one launch.
-    pub fn sum_squares_into<'a>(
-        &self,
-        input: impl Into<View<'a, f32>>,
-        output: impl Into<ViewMut<'a, f32>>,
-    ) -> Result<()> {
-        let (input, output) = (input.into(), output.into());
-        check_len("output", output.len(), 1)?;
-        let (len, step) = (input.len(), WARPS * TILE_BYTES / size_of::<f32>());
-        let part_len = len.div_ceil(MAX_PARTS).next_multiple_of(step).max(4 * step);
-        let cut = Cut { len, part_len, parts: len.div_ceil(part_len).max(1) };
-        let most = self.properties().multiprocessors as usize * BLOCKS_PER_MULTIPROCESSOR;
-        let launch = Launch::new(cut.parts.min(most), 32 * WARPS);
-        let scratch = &mut *self.scratch();
-        let partials = scratch.bytes.view_mut().cast()?.slice(..cut.parts)?;
-        let arguments = (input, Squares, cut, partials, &mut scratch.counters, output);
-        // SAFETY: the cut describes the input, each part has a place, and the counters are zero.
-        unsafe { self.run(kernels::reduce_parts::<Squares>(), launch, arguments) }
-    }
-}
+pub use element::{Element, Float};
+pub use list::{List, Member, MemberMut};
+pub use matrix::Matrix;
+pub use reducer::Reducer;
+pub use segments::Segments;
+pub use warpsmith_kernels::reduce::exact::ExactSum;

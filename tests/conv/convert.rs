@@ -11,7 +11,6 @@ use crate::reference::{HostCsr, Real, random};
 fn round_trip<T: Real>(gpu: &Gpu, size: [usize; 2], zeros: f64, skip: usize) -> Result<()> {
     let dense = random::<T>(&mut Rng::with_seed(1), size[0] * size[1], zeros);
     let (expected, input) = (HostCsr::from_dense(size, &dense), Offset::upload(&dense, skip)?);
-    assert_eq!(gpu.count_nonzero(input.view())?, expected.values.len(), "{size:?}");
     let sparse = gpu.to_csr(size, input.view())?;
     assert!(HostCsr::download(gpu, &sparse)? == expected, "{size:?}");
     let mut back = Offset::poisoned(dense.len(), skip);
@@ -95,7 +94,6 @@ fn wrong_sizes_and_foreign_memory_are_refused() -> Result<()> {
     assert_refused(compress([3, 2], 2), "offsets");
     assert_refused(compress([2, 3], 1), "values");
     assert_refused(gpu().to_dense_into(&sparse, &mut poisoned(5)), "dense");
-    assert_refused(gpu().count_nonzero_into(&dense, &mut offsets), "count");
     assert_refused(gpu().count_nonzero_csr_into(&sparse, &mut offsets), "count");
     assert_refused(gpu().new_stream()?.to_dense(&sparse), "sparse");
     assert_eq!(gpu().download(&offsets)?, [u64::MAX; 3]);

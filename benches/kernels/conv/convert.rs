@@ -38,14 +38,3 @@ pub fn to_dense<T: Real>(bench: &Bench, case: &Case) -> Result<Timing> {
     ensure!(gpu.download(&output)? == dense, "the matrix differs from the CPU's");
     Ok(timing.moving(bytes_of_both(&dense, &sparse)))
 }
-
-pub fn count_nonzero<T: Real>(bench: &Bench, case: &Case) -> Result<Timing> {
-    let (gpu, (dense, sparse)) = (&bench.gpu, matrix::<T>(case)?);
-    let (input, mut count) = (gpu.upload(&dense)?, bench.poisoned(1)?);
-    let timing = bench.time(case, |_| gpu.count_nonzero_into(&input, &mut count))?;
-    ensure!(
-        gpu.download(&count)? == [sparse.values.len() as u64],
-        "the count differs from the CPU's"
-    );
-    Ok(timing.moving(size_of_val(&*dense)))
-}

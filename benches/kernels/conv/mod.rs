@@ -28,7 +28,6 @@ pub const DEFAULTS: &[&str] = &[
     "col2im/f32/n32c64h56r3s1",
     "to_csr/f32/rows=8192/cols=8192/zeros=90",
     "to_dense/f32/rows=8192/cols=8192/zeros=90",
-    "count_nonzero/f32/rows=8192/cols=8192/zeros=90",
 ];
 
 type Run = fn(&Bench, &Case) -> Result<Timing>;
@@ -55,7 +54,6 @@ fn operation<T: Real>(case: &Case) -> Option<Run> {
         "col2im" => lowering::col2im::<T>,
         "to_csr" => convert::to_csr::<T>,
         "to_dense" => convert::to_dense::<T>,
-        "count_nonzero" => convert::count_nonzero::<T>,
         "reorg" | "reorg_back" => lowering::reorg::<T>,
         _ => return None,
     })

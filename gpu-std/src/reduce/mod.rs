@@ -1,33 +1,54 @@
 //! The engine behind every reduction, generic over a [`Source`] of items and a [`Reduction`].
 //!
-//! The order in which items combine depends on the shape alone, and never on the grid, the address or
-//! the schedule. So the bits do not either.
+//! The order in which items combine depends on the shape alone, and never on the GPU, the address or
+//! the schedule. So the bits do not either. A *run* is what yields one result: a whole array, a row or
+//! a segment. Three kernels cover all shapes:
+//!
+//! | kernel | takes |
+//! |---|---|
+//! | [`long`] | long runs, each shared by one or more blocks |
+//! | [`short`] | short runs, each shared by 1 to 32 lanes |
+//! | [`columns`] | the columns of a matrix |
+//!
+//! [`reduction_kernels!`](crate::reduction_kernels) makes all three for your own reduction, and
+//! `warpsmith::reduce::Reducer` launches them.
 
-mod parts;
+pub mod columns;
+mod instances;
+pub mod long;
+pub mod mail;
+pub mod short;
 mod source;
+mod visit;
 
 use bytemuck::Pod;
-pub use parts::{Cut, MAX_THREADS, reduce_parts};
-pub use source::{Source, TILE_BYTES, for_each_item};
+#[cfg(not(target_arch = "nvptx64"))]
+pub use instances::Kernels;
+pub use source::{DEPTH, Pair, Source, each_place, tile_len};
+pub use visit::{Share, for_each_item, for_each_leftover, tiles};
 
 use crate::Parameter;
 
-/// What to compute: a load step, an operator, and a last step.
+/// The largest [`Reduction::State`].
+pub const MAX_STATE_BYTES: usize = 32;
+
+/// What to compute from items of type `T`: a load step, an operator, and a last step.
 ///
 /// The value is passed to the kernel, so its fields can be settings that the host chooses.
-pub trait Reduction: Parameter {
-    /// What the input holds.
-    type Item: Pod;
-    /// What is known of some of the items.
+pub trait Reduction<T>: Parameter {
+    /// What is known of some of the items: whole 32-bit words, at most [`MAX_STATE_BYTES`].
     type State: Pod;
     /// The result.
     type Output: Pod;
+
+    /// Whether no items have no result, so that the host refuses an empty run.
+    const NEEDS_ITEMS: bool = false;
 
     /// The state of no items. Combining with it must leave every bit of a state as it is.
     fn identity(self) -> Self::State;
 
     /// The state of one item, which is at `index` of its array, row, column or segment.
-    fn load(self, item: Self::Item, index: usize) -> Self::State;
+    fn load(self, item: T, index: usize) -> Self::State;
 
     /// The state of two sets of items. Rounding aside, it must be associative and commutative.
     fn combine(self, left: Self::State, right: Self::State) -> Self::State;
@@ -37,7 +58,7 @@ pub trait Reduction: Parameter {
 
     /// Takes in an item whose index is above all in `state`. Override it where that saves work.
     #[inline(always)]
-    fn absorb(self, state: Self::State, item: Self::Item, index: usize) -> Self::State {
+    fn absorb(self, state: Self::State, item: T, index: usize) -> Self::State {
         self.combine(state, self.load(item, index))
     }
 }

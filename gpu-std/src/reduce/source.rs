@@ -6,16 +6,20 @@ use bytemuck::{Pod, Zeroable};
 
 use crate::memory::VECTOR_BYTES;
 use crate::unroll::unrolled;
-use crate::{Global, Parameter, thread, unroll, warp};
+use crate::{Global, Parameter, unroll, warp};
 
 /// The loads that a thread has in flight.
-pub(super) const DEPTH: usize = 4;
-const LANES: usize = warp::SIZE as usize;
+pub const DEPTH: usize = 4;
+pub(super) const LANES: usize = warp::SIZE as usize;
 
-/// What a warp reads of one array in one step.
-pub const TILE_BYTES: usize = DEPTH * LANES * VECTOR_BYTES;
+/// The items in a *tile*: what a warp reads in one step.
+#[inline(always)]
+#[must_use]
+pub const fn tile_len<S: Source>() -> usize {
+    DEPTH * LANES * S::ITEMS
+}
 
-type Vector = [u32; 4];
+pub(super) type Vector = [u32; 4];
 
 /// Items in global memory.
 pub trait Source: Parameter {
@@ -24,7 +28,7 @@ pub trait Source: Parameter {
     /// A lane's share of a tile.
     type Vectors: Copy;
     /// The items in one vector.
-    const WIDTH: usize;
+    const ITEMS: usize;
 
     /// The items in `range`.
     ///
@@ -42,7 +46,7 @@ pub trait Source: Parameter {
     /// The vectors that start at item `first`, and at each 32 vectors from there.
     ///
     /// # Safety
-    /// They are in bounds, and `first` is a multiple of [`Self::WIDTH`].
+    /// They are in bounds, and `first` is a multiple of [`Self::ITEMS`].
     unsafe fn vectors(self, first: usize) -> Self::Vectors;
 
     /// Item `i` of one of the `vectors`.
@@ -52,7 +56,7 @@ pub trait Source: Parameter {
 impl<T: Pod> Source for Global<T> {
     type Item = T;
     type Vectors = [Vector; DEPTH];
-    const WIDTH: usize = {
+    const ITEMS: usize = {
         assert!(matches!(size_of::<T>(), 1 | 2 | 4 | 8 | 16), "an item has 1, 2, 4, 8 or 16 bytes");
         VECTOR_BYTES / size_of::<T>()
     };
@@ -71,131 +75,139 @@ impl<T: Pod> Source for Global<T> {
 
     #[inline(always)]
     unsafe fn vectors(self, first: usize) -> Self::Vectors {
-        let mut vectors = [Vector::zeroed(); DEPTH];
-        macro_rules! each {
-            ($read:expr) => {
-                // SAFETY: the caller vouches for the bounds, and each arm has tested the alignment.
-                unroll!(for k in 0..DEPTH => vectors[k] = unsafe {
-                    $read(address_of(self, first + k * LANES * Self::WIDTH))
-                })
-            };
-        }
-        // The narrower loads of one vector share their cache lines, so memory is still read once.
-        match self.address() % VECTOR_BYTES as u64 {
-            0 => each!(read_aligned),
-            _ if const { align_of::<T>() >= 8 } => each!(read_as::<[u64; 2]>),
-            at if const { align_of::<T>() == 4 } || at % 4 == 0 => each!(read_as::<Vector>),
-            at if const { align_of::<T>() == 2 } || at % 2 == 0 => each!(read_between_words),
-            _ => each!(read_as::<[u8; 16]>),
-        }
-        vectors
+        let mut starts = [0; DEPTH];
+        unroll!(for k in 0..DEPTH => starts[k] = first + k * LANES * Self::ITEMS);
+        // SAFETY: the caller vouches for the bounds, and each vector is aligned if the view is.
+        unsafe { read_vectors(self, starts, is_aligned(self, 0)) }
     }
 
     #[inline(always)]
     fn pick(vectors: &Self::Vectors, vector: usize, i: usize) -> T {
-        assert!(i < Self::WIDTH);
-        // SAFETY: the item lies within the vector, and any bytes are a `T`.
-        unsafe { vectors[vector].as_ptr().cast::<T>().add(i).read_unaligned() }
+        assert!(i < Self::ITEMS);
+        // Shifting a small item out of its word keeps the words packed until they are used.
+        let (words, byte) = (&vectors[vector], i * size_of::<T>());
+        let shifted = words[byte / 4] >> (byte % 4 * 8);
+        let start =
+            if size_of::<T>() < 4 { &raw const shifted } else { words[byte / 4..].as_ptr() };
+        // SAFETY: the item's bytes start there, and any bytes are a `T`.
+        unsafe { start.cast::<T>().read_unaligned() }
     }
 }
 
-/// The address of the vector at `index`, which must be in bounds.
-#[inline(always)]
-unsafe fn address_of<T: Pod>(items: Global<T>, index: usize) -> u64 {
-    // SAFETY: as the caller promises.
-    unsafe { items.slice_unchecked(index..index + Global::<T>::WIDTH) }.address()
+/// Two arrays of one length, read side by side.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Pair<T>(pub Global<T>, pub Global<T>);
+
+// SAFETY: a `#[repr(C)]` struct of parameters.
+unsafe impl<T: Pod> Parameter for Pair<T> {}
+
+impl<T: Pod> Source for Pair<T> {
+    type Item = [T; 2];
+    type Vectors = [[Vector; DEPTH]; 2];
+    const ITEMS: usize = Global::<T>::ITEMS;
+
+    #[inline(always)]
+    unsafe fn part(self, range: Range<usize>) -> Self {
+        // SAFETY: as the caller promises.
+        unsafe { Self(self.0.part(range.clone()), self.1.part(range)) }
+    }
+
+    #[inline(always)]
+    unsafe fn item(self, index: usize) -> [T; 2] {
+        // SAFETY: as the caller promises.
+        unsafe { [self.0.item(index), self.1.item(index)] }
+    }
+
+    #[inline(always)]
+    unsafe fn vectors(self, first: usize) -> Self::Vectors {
+        // SAFETY: as the caller promises.
+        unsafe { [self.0.vectors(first), self.1.vectors(first)] }
+    }
+
+    #[inline(always)]
+    fn pick([left, right]: &Self::Vectors, vector: usize, i: usize) -> [T; 2] {
+        [Global::pick(left, vector, i), Global::pick(right, vector, i)]
+    }
 }
 
-/// A value at an address that is in bounds and aligned for it, in pieces as wide as its alignment.
+/// Whether items are aligned for vectors at any sum of indices whose bitwise or is `indices`.
 #[inline(always)]
-unsafe fn read<V: Pod>(address: u64) -> V {
-    // SAFETY: as the caller promises.
-    unsafe { Global::<V>::from_raw_parts(address, 1).read_unchecked(0) }
+pub(super) fn is_aligned<T: Pod>(items: Global<T>, indices: usize) -> bool {
+    (items.address() as usize | indices.wrapping_mul(size_of::<T>())).is_multiple_of(VECTOR_BYTES)
 }
 
-/// A vector that is in bounds and aligned for `V`.
+/// The vectors at `starts`, which must be in bounds, and truly `aligned` if that is set.
 #[inline(always)]
-unsafe fn read_as<V: Pod>(address: u64) -> Vector {
+pub(super) unsafe fn read_vectors<T: Pod>(
+    items: Global<T>,
+    starts: [usize; DEPTH],
+    aligned: bool,
+) -> [Vector; DEPTH] {
+    let mut vectors = [Vector::zeroed(); DEPTH];
     // SAFETY: as the caller promises.
-    bytemuck::cast(unsafe { read::<V>(address) })
+    unsafe {
+        let address =
+            |k: usize| items.slice_unchecked(starts[k]..starts[k] + Global::<T>::ITEMS).address();
+        let past_word = |k: usize| {
+            (items.address() as u32).wrapping_add((starts[k] * size_of::<T>()) as u32) % 4
+        };
+        if aligned {
+            unroll!(for k in 0..DEPTH => vectors[k] = Global::from_raw_parts(address(k), 4).read_vector_unchecked(0));
+        } else {
+            unroll!(for k in 0..DEPTH => vectors[k] = read_unaligned::<T>(address(k), past_word(k)));
+        }
+    }
+    vectors
 }
 
-/// A vector that is in bounds and aligned to 16 bytes.
+/// A vector that is in bounds, and aligned only for `T`: it starts `past_word` bytes into a word.
+///
+/// Its narrow loads share their cache lines, so memory is still read once.
 #[inline(always)]
-unsafe fn read_aligned(address: u64) -> Vector {
-    // SAFETY: as the caller promises.
-    unsafe { Global::<u32>::from_raw_parts(address, 4).read_vector_unchecked(0) }
-}
+unsafe fn read_unaligned<T>(address: u64, past_word: u32) -> Vector {
+    /// A value in pieces as wide as its alignment.
+    #[inline(always)]
+    unsafe fn read<V: Pod>(address: u64) -> V {
+        // SAFETY: as the caller promises.
+        unsafe { Global::<V>::from_raw_parts(address, 1).read_unchecked(0) }
+    }
 
-/// A vector that is in bounds and starts two bytes into a word: five loads, where halves take eight.
-#[inline(always)]
-unsafe fn read_between_words(address: u64) -> Vector {
-    // SAFETY: the three pieces make up the vector, and each is aligned.
-    let (head, [a, b, c], tail): (u16, [u32; 3], u16) =
-        unsafe { (read(address), read(address + 2), read(address + 14)) };
-    let join = |low: u32, high: u32| low >> 16 | high << 16;
-    [u32::from(head) | a << 16, join(a, b), join(b, c), join(c, tail.into())]
+    // SAFETY: in each arm the pieces make up the vector, and are aligned.
+    unsafe {
+        match const { align_of::<T>() } {
+            1 => bytemuck::cast(read::<[u8; 16]>(address)),
+            // Three words and two halves, since eight halves would be too much for the cache.
+            2 => {
+                let is_odd = past_word & 2 != 0;
+                let [a, b, c]: [u32; 3] = read(address + u64::from(past_word & 2));
+                let lone = u32::from(read::<u16>(address + if is_odd { 0 } else { 12 }));
+                let last = u32::from(read::<u16>(address + 14));
+                let shift = 8 * (past_word & 2);
+                let join = |low: u32, high: u32| {
+                    ((u64::from(high) << 32 | u64::from(low)) << shift >> 32) as u32
+                };
+                let end = if is_odd { last } else { lone | last << 16 };
+                [join(lone << 16, a), join(a, b), join(b, c), join(c, end)]
+            }
+            4 => read(address),
+            _ => bytemuck::cast(read::<[u64; 2]>(address)),
+        }
+    }
 }
 
 /// Calls `body` for each place in a vector of `S`, unrolled.
 #[inline(always)]
-pub(super) fn each_place<S: Source>(body: impl FnMut(usize)) {
-    if const { S::WIDTH == 1 } {
+pub fn each_place<S: Source>(body: impl FnMut(usize)) {
+    if const { S::ITEMS == 1 } {
         unrolled::<1>(body);
-    } else if const { S::WIDTH == 2 } {
+    } else if const { S::ITEMS == 2 } {
         unrolled::<2>(body);
-    } else if const { S::WIDTH == 4 } {
+    } else if const { S::ITEMS == 4 } {
         unrolled::<4>(body);
-    } else if const { S::WIDTH == 8 } {
+    } else if const { S::ITEMS == 8 } {
         unrolled::<8>(body);
     } else {
         unrolled::<16>(body);
-    }
-}
-
-/// Deals the first `len` items out to a block of whole warps. Each thread visits its own in rising order.
-///
-/// Warps take whole tiles in turn, and then threads take the remaining items in turn.
-///
-/// # Safety
-/// `source` has that many items.
-#[inline(always)]
-pub unsafe fn for_each_item<S: Source>(
-    source: S,
-    len: usize,
-    mut visit: impl FnMut(S::Item, usize),
-) {
-    let (rank, threads) = (thread::thread_idx_x() as usize, thread::block_dim_x() as usize);
-    let tile = DEPTH * LANES * S::WIDTH;
-    let tiled = len - len % tile;
-    let mine = rank / LANES * tile + rank % LANES * S::WIDTH;
-    for first in thread::strided(mine, tiled, threads / LANES * tile) {
-        // SAFETY: the tile is a whole one.
-        let vectors = unsafe { source.vectors(first) };
-        unroll!(for k in 0..DEPTH => each_place::<S>(
-            #[inline(always)]
-            |i| visit(S::pick(&vectors, k, i), first + k * LANES * S::WIDTH + i)
-        ));
-    }
-    // SAFETY: every index is below `len`.
-    gather(tiled + rank, len, threads, |i| unsafe { source.item(i) }, visit);
-}
-
-/// Visits what `read` gives for `(start..end).step_by(step)`, with several reads in flight.
-#[inline(always)]
-pub(super) fn gather<T: Pod>(
-    start: usize,
-    end: usize,
-    step: usize,
-    read: impl Fn(usize) -> T,
-    mut visit: impl FnMut(T, usize),
-) {
-    for first in thread::strided(start, end, DEPTH * step) {
-        let mut values = [T::zeroed(); DEPTH];
-        // Reads past the end repeat the last one: under a condition each would wait for the one before.
-        unroll!(for k in 0..DEPTH => values[k] = read((first + k * step).min(end - 1)));
-        unroll!(for k in 0..DEPTH => if first + k * step < end {
-            visit(values[k], first + k * step);
-        });
     }
 }

@@ -46,6 +46,17 @@ const COUNTS: &[(&str, &str, RangeInclusive<usize>)] = &[
     ("field_iterate_bn254_fr_square", "IMAD.WIDE|IMAD.HI", 100..=101),
     ("field_iterate_secp256k1_fp_mul", "IMAD.WIDE|IMAD.HI", 72..=73),
     ("field_iterate_p256_fp_mul", "IMAD.WIDE|IMAD.HI", 64..=65),
+    // Reductions load 16 bytes at a time and call nothing. Only columns need a fence.
+    ("reduce_*", "LDG.E.128", SOME),
+    ("reduce_*", "CALL", NONE),
+    ("reduce_long_*", "MEMBAR", NONE),
+    ("reduce_columns_*", "MEMBAR", 1..=1),
+    ("dot_*", "LDG.E.128", SOME),
+    ("dot_*", "CALL|MEMBAR", NONE),
+    ("exact_*", "LDG.E.128", SOME),
+    ("exact_*", "CALL|MEMBAR", NONE),
+    ("scale_*", "LDG.E.128", SOME),
+    ("scale_*", "STG.E.128", SOME),
 ];
 
 /// The kernels that may use local memory, each with the measurement that excuses it.

@@ -1,0 +1,194 @@
+//! Short runs: a group of 1 to 32 lanes reduces each, and works on several at once.
+//!
+//! The lanes of a group take the run's vectors in turn, and then combine at halving distances. How many
+//! they are depends on the power of two that the run's length rounds up to, and on nothing else.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::Reduction;
+use super::source::{DEPTH, Source, is_aligned};
+use super::visit::for_each_scattered;
+use crate::{Global, GlobalMut, Parameter, thread, unroll, warp};
+
+/// Threads in a block.
+pub const THREADS: u32 = 128;
+
+/// The blocks that fit on a multiprocessor without spilling a register.
+#[must_use]
+pub const fn min_blocks<T: Pod, R: Reduction<T>>() -> u32 {
+    match (size_of::<T>(), size_of::<R::State>()) {
+        (4.., ..=8) => 8,
+        (4.., ..=16) => 6,
+        _ => 5,
+    }
+}
+
+/// The lanes that share a run of `len` items.
+#[inline(always)]
+fn lanes<T: Pod>(len: u32) -> u32 {
+    let vectors = len.div_ceil(Global::<T>::ITEMS as u32).next_power_of_two();
+    // On an H100, two vectors for each lane took 2^19 argmaxes of 128 `f32` from 116 to 93 us. But a
+    // group should read whole cache lines: with four lanes, sums of 32 went from 93 to 100 us.
+    (vectors / 2).clamp(vectors.min(8), warp::SIZE)
+}
+
+/// The runs of `len` items that a block works on at once.
+#[inline(always)]
+#[must_use]
+pub fn at_once<T: Pod>(len: u32) -> u32 {
+    DEPTH as u32 * (THREADS >> lanes::<T>(len).trailing_zeros())
+}
+
+/// One block's work: runs whose lengths round up to one power of two, or are at most 4.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Batch {
+    /// The item that each [`Run::offset`] counts from.
+    pub start: usize,
+    /// The place in the output that each [`Run::place`] counts from.
+    pub place: usize,
+    /// Its first entry in [`Job::runs`].
+    pub first: usize,
+    /// The bitwise or of where its runs start in the input, which shows whether all are aligned.
+    pub starts: usize,
+    /// How many runs it has.
+    pub count: u32,
+    /// The items in the longest.
+    pub longest: u32,
+}
+
+/// A run of a [`Batch`].
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C, align(8))]
+pub struct Run {
+    /// Where its items start.
+    pub offset: u32,
+    /// How many they are.
+    pub len: u16,
+    /// Where its result goes.
+    pub place: u16,
+}
+
+/// Runs of one length, of which each block takes [`at_once`].
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct Rows {
+    /// How many there are.
+    pub count: usize,
+    /// From the start of one to the next.
+    pub stride: usize,
+    /// Items in each.
+    pub len: u32,
+}
+
+/// What a launch is to do.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Job {
+    /// The runs, if `batches` is empty.
+    pub rows: Rows,
+    /// A batch for each block.
+    pub batches: Global<Batch>,
+    /// The runs of all batches.
+    pub runs: Global<Run>,
+}
+
+// SAFETY: a `#[repr(C)]` struct of parameters.
+unsafe impl Parameter for Job {}
+
+/// Where the runs that a group works on at once are, relative to their batch.
+#[derive(Default)]
+struct Turn {
+    offsets: [usize; DEPTH],
+    lens: [u32; DEPTH],
+    places: [u32; DEPTH],
+}
+
+impl Job {
+    #[inline(always)]
+    fn batch<T: Pod>(self) -> Batch {
+        let (block, Rows { count, stride, len }) = (thread::block_idx_x() as usize, self.rows);
+        self.batches.get(block).unwrap_or_else(|| {
+            let row = block * at_once::<T>(len) as usize;
+            let count = (count - row).min(at_once::<T>(len) as usize) as u32;
+            Batch { start: row * stride, place: row, first: 0, starts: stride, count, longest: len }
+        })
+    }
+
+    /// The runs `first`, `first + step` and so on of this block's batch. Past its end, its last run.
+    #[inline(always)]
+    unsafe fn turn(self, batch: Batch, first: u32, step: u32) -> Turn {
+        let (mut turn, index) =
+            (Turn::default(), |k| (first + k as u32 * step).min(batch.count - 1));
+        if self.batches.is_empty() {
+            unroll!(for k in 0..DEPTH => {
+                turn.offsets[k] = index(k) as usize * self.rows.stride;
+                (turn.lens[k], turn.places[k]) = (batch.longest, index(k));
+            });
+        } else {
+            unroll!(for k in 0..DEPTH => {
+                // SAFETY: the run is one of the batch's.
+                let run = unsafe { self.runs.read_unchecked(batch.first + index(k) as usize) };
+                turn.offsets[k] = run.offset as usize;
+                (turn.lens[k], turn.places[k]) = (run.len.into(), run.place.into());
+            });
+        }
+        turn
+    }
+}
+
+/// Writes each run's result to `output`.
+///
+/// # Safety
+/// The job's runs lie in `input`, and have their places in `output`. Each block has at least one run.
+#[inline(always)]
+pub unsafe fn reduce<T: Pod, R: Reduction<T>>(
+    input: Global<T>,
+    reduction: R,
+    job: Job,
+    output: GlobalMut<R::Output>,
+) {
+    let (batch, rank, items) =
+        (job.batch::<T>(), thread::thread_idx_x(), Global::<T>::ITEMS as u32);
+    let lanes = lanes::<T>(batch.longest);
+    let shift = lanes.trailing_zeros();
+    let (groups, group, lane) = (THREADS >> shift, rank >> shift, rank & (lanes - 1));
+
+    for first in thread::strided(0, batch.count, DEPTH as u32 * groups) {
+        // SAFETY: the batch is this block's.
+        let Turn { offsets, lens, places } = unsafe { job.turn(batch, first + group, groups) };
+        let mut states = [reduction.identity(); DEPTH];
+        for at in thread::strided(lane * items, batch.longest, lanes * items) {
+            let (mut starts, mut counts) = ([0; DEPTH], [0; DEPTH]);
+            unroll!(for k in 0..DEPTH => {
+                starts[k] = batch.start + offsets[k] + at as usize;
+                counts[k] = lens[k].saturating_sub(at);
+            });
+            // SAFETY: each count ends with its run, and `starts` covers every run.
+            unsafe {
+                for_each_scattered(
+                    input,
+                    starts,
+                    counts,
+                    is_aligned(input, batch.starts),
+                    #[inline(always)]
+                    |item, k, i| states[k] = reduction.absorb(states[k], item, at as usize + i),
+                );
+            }
+        }
+        let mut step = lanes / 2;
+        while step > 0 {
+            unroll!(for k in 0..DEPTH => {
+                states[k] = reduction.combine(states[k], warp::shuffle_down(states[k], step));
+            });
+            step /= 2;
+        }
+        unroll!(for k in 0..DEPTH => if lane == 0 && first + group + k as u32 * groups < batch.count {
+            let result = reduction.finish(states[k], lens[k] as usize);
+            // SAFETY: the run has a place.
+            unsafe { output.write_unchecked(batch.place + places[k] as usize, result) };
+        });
+        // This keeps the warp together for the next turn's shuffles.
+        warp::sync_warp();
+    }
+}

@@ -1,0 +1,225 @@
+//! Each operation in each shape, by name.
+
+use warpsmith_kernels::reduce::{
+    self as kernels, Answer, Extreme, FloatSum, Nonzeros, Position, Products,
+};
+use warpsmith_std::reduce::Pair;
+
+use super::reducer::shipped;
+use super::runs::Runs;
+use super::{Element, Float, Matrix, Segments};
+use crate::error::check_len;
+use crate::{Argument, Buffer, Gpu, PTX, Result, View, ViewMut};
+
+/// Each entry has the type that the kernel reads, the reduction, and the result on the host and on the device.
+macro_rules! operations {
+    ($(
+        $(#[$doc:meta])*
+        <$T:ident: $bound:ident as $item:ty> $reduction:expr => $answer:ty, $result:ty {
+            $whole:ident $whole_into:ident, $row:ident $row_into:ident,
+            $col:ident $col_into:ident, $segment:ident $segment_into:ident
+        }
+    )*) => {$(
+        $(#[$doc])*
+        pub fn $whole<'a, $T: $bound>(&self, input: impl Into<View<'a, $T>>) -> Result<$answer> {
+            let input = input.into();
+            self.wait_for(|output| self.$whole_into(input, output)).map(bytemuck::cast)
+        }
+
+        #[doc = concat!("Queues [`Self::", stringify!($whole), "`], as one launch.")]
+        pub fn $whole_into<'a, $T: $bound>(
+            &self,
+            input: impl Into<View<'a, $T>>,
+            output: impl Into<ViewMut<'a, $result>>,
+        ) -> Result<()> {
+            self.reduce_into(&shipped($reduction), input.into().cast::<$item>()?, output.into().cast()?)
+        }
+
+        operations!(@matrix <$T: $bound as $item> $reduction => $result, $whole "row" rows $row $row_into reduce_rows_into);
+        operations!(@matrix <$T: $bound as $item> $reduction => $result, $whole "column" cols $col $col_into reduce_cols_into);
+
+        #[doc = concat!("[`Self::", stringify!($whole), "`] of each segment.")]
+        pub fn $segment<'a, $T: $bound>(
+            &self,
+            input: impl Into<View<'a, $T>>,
+            segments: &Segments,
+        ) -> Result<Buffer<$result>> {
+            let input = input.into();
+            self.produce(segments.len(), |output| self.$segment_into(input, segments, output))
+        }
+
+        #[doc = concat!("Queues [`Self::", stringify!($segment), "`].")]
+        pub fn $segment_into<'a, $T: $bound>(
+            &self,
+            input: impl Into<View<'a, $T>>,
+            segments: &Segments,
+            output: impl Into<ViewMut<'a, $result>>,
+        ) -> Result<()> {
+            let (input, output) = (input.into().cast::<$item>()?, output.into().cast()?);
+            self.reduce_segments_into(&shipped($reduction), input, segments, output)
+        }
+    )*};
+    (@matrix <$T:ident: $bound:ident as $item:ty> $reduction:expr => $result:ty,
+        $whole:ident $line:literal $count:ident $name:ident $into:ident $engine:ident) => {
+        #[doc = concat!("[`Self::", stringify!($whole), "`] of each ", $line, ".")]
+        pub fn $name<$T: $bound>(&self, matrix: Matrix<$T>) -> Result<Buffer<$result>> {
+            self.produce(matrix.$count(), |output| self.$into(matrix, output))
+        }
+
+        #[doc = concat!("Queues [`Self::", stringify!($name), "`].")]
+        pub fn $into<'a, $T: $bound>(
+            &self,
+            matrix: Matrix<$T>,
+            output: impl Into<ViewMut<'a, $result>>,
+        ) -> Result<()> {
+            self.$engine(&shipped($reduction), matrix.cast::<$item>()?, output.into().cast()?)
+        }
+    };
+}
+
+impl Gpu {
+    operations! {
+        /// The sum, which is zero for no elements.
+        ///
+        /// Floats are added in `f64`. Integers are added in 64 bits, and wrap there.
+        ///
+        /// ```
+        /// # let gpu = warpsmith::Gpu::from_env()?;
+        /// assert_eq!(gpu.sum(&gpu.upload(&[i32::MAX, i32::MAX, 2])?)?, 1_i64 << 32);
+        /// # Ok::<(), warpsmith::Error>(())
+        /// ```
+        <T: Element as T::Item> T::SUM => T::Sum, T::Sum {
+            sum sum_into, row_sum row_sum_into, col_sum col_sum_into, segment_sum segment_sum_into
+        }
+
+        /// The smallest element. A NaN wins, and -0 is below +0. No elements are an error.
+        <T: Element as T::Item> Extreme(T::FALLING) => T, T {
+            min min_into, row_min row_min_into, col_min col_min_into, segment_min segment_min_into
+        }
+
+        /// The largest element. A NaN wins, and +0 is above -0. No elements are an error.
+        <T: Element as T::Item> Extreme(T::RISING) => T, T {
+            max max_into, row_max row_max_into, col_max col_max_into, segment_max segment_max_into
+        }
+
+        /// The index of the first NaN, or else of the first smallest element. No elements are an error.
+        <T: Element as T::Item> Position(T::FALLING) => usize, u64 {
+            argmin argmin_into, row_argmin row_argmin_into,
+            col_argmin col_argmin_into, segment_argmin segment_argmin_into
+        }
+
+        /// The index of the first NaN, or else of the first largest element. No elements are an error.
+        <T: Element as T::Item> Position(T::RISING) => usize, u64 {
+            argmax argmax_into, row_argmax row_argmax_into,
+            col_argmax col_argmax_into, segment_argmax segment_argmax_into
+        }
+
+        /// The number of elements that are not zero. A NaN counts, and -0 does not.
+        <T: Element as T::Bits> nonzeros::<T>(Answer::Count) => usize, u64 {
+            count_nonzero count_nonzero_into, row_count_nonzero row_count_nonzero_into,
+            col_count_nonzero col_count_nonzero_into, segment_count_nonzero segment_count_nonzero_into
+        }
+
+        /// The sum in `f64`, divided by the number of elements. It is NaN for no elements.
+        <T: Float as T> FloatSum { mean: true } => T::Sum, T::Sum {
+            mean mean_into, row_mean row_mean_into, col_mean col_mean_into, segment_mean segment_mean_into
+        }
+
+        /// The sum of the squares, which are taken and added in `f64`.
+        ///
+        /// ```
+        /// # let gpu = warpsmith::Gpu::from_env()?;
+        /// assert_eq!(gpu.sum_squares(&gpu.upload(&[3.0_f32, 4.0])?)?, 25.0);
+        /// # Ok::<(), warpsmith::Error>(())
+        /// ```
+        <T: Float as T> T::SUM_SQUARES => T::Sum, T::Sum {
+            sum_squares sum_squares_into, row_sum_squares row_sum_squares_into,
+            col_sum_squares col_sum_squares_into, segment_sum_squares segment_sum_squares_into
+        }
+
+        /// The L2 norm. Nothing overflows or underflows on the way to it.
+        <T: Float as T> T::NORM => T::Sum, T::Sum {
+            norm norm_into, row_norm row_norm_into, col_norm col_norm_into, segment_norm segment_norm_into
+        }
+    }
+
+    /// Whether any element is not zero. False for no elements.
+    pub fn any<'a, T: Element>(&self, input: impl Into<View<'a, T>>) -> Result<bool> {
+        let input = input.into();
+        Ok(self.wait_for(|output| self.any_into(input, output))? == 1)
+    }
+
+    /// Queues [`Self::any`], which writes 1 or 0.
+    pub fn any_into<'a, T: Element>(
+        &self,
+        input: impl Into<View<'a, T>>,
+        output: impl Into<ViewMut<'a, u64>>,
+    ) -> Result<()> {
+        self.reduce_into(
+            &shipped(nonzeros::<T>(Answer::Any)),
+            input.into().cast::<T::Bits>()?,
+            output,
+        )
+    }
+
+    /// Whether no element is zero. True for no elements.
+    pub fn all<'a, T: Element>(&self, input: impl Into<View<'a, T>>) -> Result<bool> {
+        let input = input.into();
+        Ok(self.wait_for(|output| self.all_into(input, output))? == 1)
+    }
+
+    /// Queues [`Self::all`], which writes 1 or 0.
+    pub fn all_into<'a, T: Element>(
+        &self,
+        input: impl Into<View<'a, T>>,
+        output: impl Into<ViewMut<'a, u64>>,
+    ) -> Result<()> {
+        self.reduce_into(
+            &shipped(nonzeros::<T>(Answer::All)),
+            input.into().cast::<T::Bits>()?,
+            output,
+        )
+    }
+
+    /// The sum of the products, which are taken and added in `f64`.
+    pub fn dot<'a, T: Float>(
+        &self,
+        left: impl Into<View<'a, T>>,
+        right: impl Into<View<'a, T>>,
+    ) -> Result<T::Sum> {
+        let (left, right) = (left.into(), right.into());
+        self.wait_for(|output| self.dot_into(left, right, output))
+    }
+
+    /// Queues [`Self::dot`], as one launch.
+    pub fn dot_into<'a, T: Float>(
+        &self,
+        left: impl Into<View<'a, T>>,
+        right: impl Into<View<'a, T>>,
+        output: impl Into<ViewMut<'a, T::Sum>>,
+    ) -> Result<()> {
+        let (pair, len) = self.pair(left.into(), right.into())?;
+        // SAFETY: the kernel is the engine's, and both views have that length and are still borrowed.
+        unsafe {
+            self.reduce_long(
+                &PTX,
+                kernels::dot::<T>(),
+                pair,
+                Products {},
+                Runs::Whole(len),
+                output.into(),
+            )
+        }
+    }
+
+    /// Two views as one source, and their length. It must not outlive their borrows.
+    pub(super) fn pair<T: Float>(&self, left: View<T>, right: View<T>) -> Result<(Pair<T>, usize)> {
+        check_len("right", right.len(), left.len())?;
+        // SAFETY: the callers queue their kernel before they return.
+        Ok((unsafe { Pair(left.lower(self, "left")?, right.lower(self, "right")?) }, left.len()))
+    }
+}
+
+fn nonzeros<T: Element>(answer: Answer) -> Nonzeros {
+    Nonzeros { mask: T::MAGNITUDE, answer }
+}

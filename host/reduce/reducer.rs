@@ -1,0 +1,200 @@
+//! Launches the engine for any reduction, the library's or a user's own.
+
+use std::fmt;
+
+use bytemuck::Pod;
+use warpsmith_kernels::reduce::Library;
+use warpsmith_std::Global;
+use warpsmith_std::reduce::{DEPTH, Kernels, Reduction, Source, columns, short};
+
+use super::runs::{Runs, SHORT_ROW_BYTES, absent};
+use super::{Matrix, Segments};
+use crate::device::Scratch;
+use crate::error::check_len;
+use crate::{Argument, Buffer, Error, Gpu, Launch, PTX, Ptx, Result, View, ViewMut};
+
+/// A [`Reduction`] of your own, with the kernels that were made for it.
+///
+/// [`Gpu::reduce`] and its kin take one. The project in `examples/moments` shows all the steps.
+#[derive(Clone, Copy, Debug)]
+pub struct Reducer<K, R> {
+    pub(super) ptx: &'static Ptx,
+    pub(super) reduction: R,
+    _kernels: K,
+}
+
+impl<K: Kernels, R> Reducer<K, R> {
+    /// `kernels` is the struct that [`reduction_kernels!`](warpsmith_std::reduction_kernels) defined.
+    ///
+    /// # Safety
+    /// `ptx` was built from the crate of `kernels`.
+    pub const unsafe fn new(ptx: &'static Ptx, kernels: K, reduction: R) -> Self {
+        Self { ptx, reduction, _kernels: kernels }
+    }
+}
+
+pub(super) fn shipped<R>(reduction: R) -> Reducer<Library, R> {
+    // SAFETY: that is the library's PTX.
+    unsafe { Reducer::new(&PTX, Library, reduction) }
+}
+
+/// Refuses the argument `name` if it has an `empty` run, and the reduction has no result for one.
+fn check_items<T, R: Reduction<T>>(
+    name: &'static str,
+    empty: Option<impl fmt::Display>,
+) -> Result<()> {
+    match empty {
+        Some(what) if R::NEEDS_ITEMS => {
+            Err(Error::invalid(name, what, "this reduction needs at least one element"))
+        }
+        _ => Ok(()),
+    }
+}
+
+impl Gpu {
+    /// Reduces a whole array, and waits for the result.
+    pub fn reduce<'a, T: Pod, R: Reduction<T>>(
+        &self,
+        reducer: &Reducer<impl Kernels, R>,
+        input: impl Into<View<'a, T>>,
+    ) -> Result<R::Output> {
+        let input = input.into();
+        self.wait_for(|output| self.reduce_into(reducer, input, output))
+    }
+
+    /// Queues [`Self::reduce`], as one launch.
+    pub fn reduce_into<'a, T: Pod, R: Reduction<T>, K: Kernels>(
+        &self,
+        reducer: &Reducer<K, R>,
+        input: impl Into<View<'a, T>>,
+        output: impl Into<ViewMut<'a, R::Output>>,
+    ) -> Result<()> {
+        let (input, Reducer { ptx, reduction, .. }) = (input.into(), *reducer);
+        check_items::<T, R>("input", input.is_empty().then_some("empty"))?;
+        // SAFETY: the kernel is the engine's, and the run is the whole view, which is still borrowed.
+        unsafe {
+            let (source, runs) = (input.lower(self, "input")?, Runs::Whole(input.len()));
+            self.reduce_long(ptx, K::long(), source, reduction, runs, output.into())
+        }
+    }
+
+    /// Reduces each row. Its result depends on that row alone, to the last bit.
+    pub fn reduce_rows<T: Pod, R: Reduction<T>>(
+        &self,
+        reducer: &Reducer<impl Kernels, R>,
+        matrix: Matrix<T>,
+    ) -> Result<Buffer<R::Output>> {
+        self.produce(matrix.rows(), |output| self.reduce_rows_into(reducer, matrix, output))
+    }
+
+    /// Queues [`Self::reduce_rows`].
+    pub fn reduce_rows_into<'a, T: Pod, R: Reduction<T>, K: Kernels>(
+        &self,
+        reducer: &Reducer<K, R>,
+        matrix: Matrix<T>,
+        output: impl Into<ViewMut<'a, R::Output>>,
+    ) -> Result<()> {
+        let (count, len, stride) = (matrix.rows(), matrix.cols(), matrix.stride());
+        let (Reducer { ptx, reduction, .. }, output) = (*reducer, output.into());
+        check_len("output", output.len(), count)?;
+        check_items::<T, R>("matrix", (len == 0 && count > 0).then_some("without columns"))?;
+        // SAFETY: the kernels are the engine's, and the rows lie in the view, which is still borrowed.
+        unsafe {
+            let input = matrix.elements.lower(self, "matrix")?;
+            if len > SHORT_ROW_BYTES / size_of::<T>() {
+                let runs = Runs::Rows { count, len, stride };
+                return self.reduce_long(ptx, K::long(), input, reduction, runs, output);
+            }
+            let rows = short::Rows { count, stride, len: len as u32 };
+            let job = short::Job { rows, batches: absent(), runs: absent() };
+            let launch =
+                Launch::new(count.div_ceil(short::at_once::<T>(rows.len) as usize), short::THREADS);
+            self.enqueue(ptx, K::short::<T, R>(), launch, (input, reduction, job, output))
+        }
+    }
+
+    /// Reduces each column.
+    pub fn reduce_cols<T: Pod, R: Reduction<T>>(
+        &self,
+        reducer: &Reducer<impl Kernels, R>,
+        matrix: Matrix<T>,
+    ) -> Result<Buffer<R::Output>> {
+        self.produce(matrix.cols(), |output| self.reduce_cols_into(reducer, matrix, output))
+    }
+
+    /// Queues [`Self::reduce_cols`], as one launch.
+    pub fn reduce_cols_into<'a, T: Pod, R: Reduction<T>, K: Kernels>(
+        &self,
+        reducer: &Reducer<K, R>,
+        matrix: Matrix<T>,
+        output: impl Into<ViewMut<'a, R::Output>>,
+    ) -> Result<()> {
+        let (output, rows, cols, stride) =
+            (output.into(), matrix.rows(), matrix.cols(), matrix.stride());
+        check_len("output", output.len(), cols)?;
+        check_items::<T, R>("matrix", (rows == 0 && cols > 0).then_some("without rows"))?;
+        let (across, grid) = tile_columns::<T, R>(rows, cols);
+        let launch = Launch::new(grid, columns::THREADS)
+            .shared_bytes(columns::states::<T>() as usize * size_of::<R::State>());
+        let scratch = &mut *self.scratch();
+        // SAFETY: the matrix lies in its view, and the tiling keeps within the scratch memory.
+        unsafe {
+            let counters = (&mut scratch.counters).lower(self, "scratch")?;
+            let partials = (&mut scratch.bytes).lower(self, "scratch")?;
+            let job = columns::Job { rows, cols, stride, across, counters, partials };
+            let input: Global<T> = matrix.elements.lower(self, "matrix")?;
+            self.enqueue(
+                reducer.ptx,
+                K::columns::<T, R>(),
+                launch,
+                (input, reducer.reduction, job, output),
+            )
+        }
+    }
+
+    /// Reduces each segment. Its result depends on that segment alone, to the last bit.
+    pub fn reduce_segments<'a, T: Pod, R: Reduction<T>>(
+        &self,
+        reducer: &Reducer<impl Kernels, R>,
+        input: impl Into<View<'a, T>>,
+        segments: &Segments,
+    ) -> Result<Buffer<R::Output>> {
+        let input = input.into();
+        self.produce(segments.len(), |output| {
+            self.reduce_segments_into(reducer, input, segments, output)
+        })
+    }
+
+    /// Queues [`Self::reduce_segments`]: a launch for the short segments, and one for the long.
+    pub fn reduce_segments_into<'a, T: Pod, R: Reduction<T>, K: Kernels>(
+        &self,
+        reducer: &Reducer<K, R>,
+        input: impl Into<View<'a, T>>,
+        segments: &Segments,
+        output: impl Into<ViewMut<'a, R::Output>>,
+    ) -> Result<()> {
+        let empty = |i| fmt::from_fn(move |text| write!(text, "empty at segment {i}"));
+        check_items::<T, R>("segments", segments.first_empty().map(empty))?;
+        segments.queue(self, reducer, input.into(), output.into())
+    }
+}
+
+/// The threads across a strip of columns, and the grid. The GPU has no say, so the bits cannot vary.
+fn tile_columns<T: Pod, R: Reduction<T>>(rows: usize, cols: usize) -> (u32, [usize; 2]) {
+    /// A thread gets at least this many rows, where there are enough.
+    const ROWS: usize = 4 * DEPTH;
+    /// On an H100, 2^18 rows of 256 `f32` took 89.5 us with 8 threads across, 89.4 with 16, 100 with 64.
+    const ACROSS: usize = 16;
+    /// One wave of blocks on an H100. The same sum took 92.6 us with 64, and 91.9 with 256.
+    const MULTIPROCESSORS: usize = 128;
+
+    let (threads, items) = (columns::THREADS as usize, Global::<T>::ITEMS);
+    let (vectors, down) =
+        (cols.div_ceil(items), rows.div_ceil(ROWS).min(threads).next_power_of_two());
+    let across = vectors.next_power_of_two().min((threads / down).max(ACROSS));
+    let strips = vectors.div_ceil(across);
+    let room = Scratch::BYTES / (across * items * size_of::<R::State>());
+    let blocks = room.min(MULTIPROCESSORS * columns::min_blocks::<T, R>() as usize);
+    let shares = (blocks / strips.max(1)).min(rows / (threads / across * ROWS)).max(1);
+    (across as u32, [strips, shares])
+}

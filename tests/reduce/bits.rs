@@ -1,0 +1,172 @@
+//! For one operation and shape, the bits are always the same.
+//!
+//! The data are `f64` of very different sizes, so that any change of order changes their sum.
+
+use std::thread;
+
+use warpsmith::reduce::Matrix;
+use warpsmith::{Emulation, Gpu, Result};
+
+use crate::calls::{Calls, Shape};
+use crate::common::gpu;
+use crate::{offsets_of, queued, random};
+
+const LEN: usize = 70_001;
+
+/// What the emulator and an H100 both give.
+const PINNED: ([[u32; 6]; 3], [u64; 2]) = (
+    [
+        [0xA54A31B7, 0x661095BB, 0xAA0FDE55, 0x98D5EDAE, 0x4E097CD4, 0xBD3E64E5],
+        [0x62A6A034, 0x4ABFBB63, 0x7E5A640E, 0x8B21C6B9, 0x11DFE79B, 0x6EB57BFC],
+        [0x095BB6D1, 0x5C8C1F71, 0x9E81FAE4, 0x5886522B, 0xF7088300, 0x3CF0DD2B],
+    ],
+    [0x414C8BEDF00C3CF8, 0x40DB7DDEBE1B891E],
+);
+
+/// An FNV-1a hash of the results of `operation` in each shape, with the data `skip` elements into a buffer.
+fn fingerprints<T: Calls>(
+    gpu: &Gpu,
+    operation: &str,
+    values: &[T],
+    skip: usize,
+) -> Result<[u32; 6]> {
+    let buffer = gpu.upload(&[&values[..skip], values].concat())?;
+    let offsets = offsets_of(1, [5, 100, 0, 2000, 3000, 40_000, 33]);
+    let segments = gpu.segments(&offsets, LEN)?;
+    let shapes = [
+        Shape::Whole(LEN),
+        Shape::Rows([300, 20, 20]),
+        Shape::Rows([20, 500, 501]),
+        Shape::Rows([2, 35_000, 35_000]),
+        Shape::Cols([3000, 20, 20]),
+        Shape::Segments(&offsets, &segments),
+    ];
+    let mut hashes = [0x811C_9DC5; 6];
+    for (hash, shape) in hashes.iter_mut().zip(shapes) {
+        for byte in queued(gpu, operation, buffer.slice(skip..)?, shape)? {
+            *hash = (*hash ^ u32::from(byte)).wrapping_mul(0x0100_0193);
+        }
+    }
+    Ok(hashes)
+}
+
+/// Values whose second half cancels the first, so that an `f32` sum shows the rounding errors in `f64`.
+fn cancelling<T: Calls>() -> Vec<T> {
+    let half = random::<T>(LEN / 2 + 1, 40);
+    half.iter()
+        .copied()
+        .chain(half.iter().map(|value| T::near(-value.real())))
+        .take(LEN - 1)
+        .chain([T::near(0.0)])
+        .collect()
+}
+
+#[test]
+fn every_device_gives_these_bits() -> Result<()> {
+    let doubles = random::<f64>(LEN, 10);
+    let input = gpu().upload(&doubles)?;
+    let list = gpu().list([input.slice(50_000..)?, input.slice(3..50_000)?])?;
+    let shapes = [
+        fingerprints(gpu(), "sum", &doubles, 0)?,
+        fingerprints(gpu(), "norm", &doubles, 0)?,
+        fingerprints(gpu(), "mean", &cancelling::<f32>(), 0)?,
+    ];
+    let others = [gpu().dot(input.slice(1..)?, input.slice(..LEN - 1)?)?, gpu().sum_many(&list)?];
+    assert_eq!((shapes, others.map(f64::to_bits)), PINNED);
+    Ok(())
+}
+
+#[test]
+fn the_address_does_not_matter() -> Result<()> {
+    fn check<T: Calls>(values: &[T], skips: &[usize]) -> Result<()> {
+        let expected = fingerprints(gpu(), "sum", values, 0)?;
+        for &skip in skips {
+            assert_eq!(fingerprints(gpu(), "sum", values, skip)?, expected, "{skip} elements in");
+        }
+        Ok(())
+    }
+    check(&random::<f64>(LEN, 10), &[1, 2])?;
+    check(&cancelling::<f32>(), &[1, 2, 3])?;
+    check(&cancelling::<warpsmith::bf16>(), &[1, 2, 7])
+}
+
+#[test]
+fn the_grid_the_stream_and_the_schedule_do_not_matter() -> Result<()> {
+    let values = random::<f64>(LEN, 10);
+    let expected = fingerprints(gpu(), "sum", &values, 0)?;
+    let emulator = |seed| Gpu::emulated_with(Emulation { seed, ..Emulation::default() });
+    let sized = |count| gpu().with_multiprocessors(count);
+    for other in [sized(1), sized(1000), gpu().new_stream()?, emulator(1), emulator(2)] {
+        assert_eq!(fingerprints(&other, "sum", &values, 0)?, expected);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_row_does_not_depend_on_how_many_there_are() -> Result<()> {
+    let input = gpu().upload(&random::<f64>(LEN, 10))?;
+    for (rows, cols) in [(900, 7), (70, 100), (9, 1000), (3, 20_000)] {
+        let sums = |first: usize, rows| {
+            gpu().download(&gpu().row_sum(Matrix::strided(
+                input.slice(first * cols..)?,
+                rows,
+                cols,
+                cols,
+            )?)?)
+        };
+        assert_eq!(sums(0, rows)?[2..3], sums(2, 1)?);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_segment_does_not_depend_on_its_neighbours() -> Result<()> {
+    let input = gpu().upload(&random::<f64>(LEN, 10))?;
+    let offsets =
+        offsets_of(0, [1, 2, 3, 4, 5, 8, 17, 32, 33, 60, 64, 65, 128, 1500, 3000, 40_000]);
+    let sums = |offsets: &[usize]| {
+        gpu().download(&gpu().segment_sum(&input, &gpu().segments(offsets, LEN)?)?)
+    };
+    let alone: Vec<_> = offsets.windows(2).map(sums).collect::<Result<_>>()?;
+    assert_eq!(sums(&offsets)?, alone.concat());
+    Ok(())
+}
+
+#[test]
+fn a_graph_replays_every_shape_on_new_data() -> Result<()> {
+    let gpu = gpu().new_stream()?;
+    let (mut input, segments) =
+        (gpu.zeros::<f32>(60_000)?, gpu.segments(&[0, 10, 60_000], 60_000)?);
+    let mut outputs = gpu.zeros::<f32>(9)?;
+    let work = || {
+        let matrix = Matrix::new(&input, 20_000, 3)?;
+        gpu.sum_into(&input, outputs.slice_mut(0..1)?)?;
+        gpu.exact_sum_into(&input, outputs.slice_mut(1..2)?)?;
+        gpu.row_sum_into(Matrix::new(&input, 2, 30_000)?, outputs.slice_mut(2..4)?)?;
+        gpu.col_sum_into(matrix, outputs.slice_mut(4..7)?)?;
+        gpu.segment_sum_into(&input, &segments, outputs.slice_mut(7..9)?)
+    };
+    // SAFETY: the stream is this test's own, `work` only queues, and all it uses outlives the graph.
+    let graph = unsafe { gpu.capture(work) }?;
+    for value in [1.0, 2.0] {
+        gpu.upload_to(&vec![value; 60_000], &mut input)?;
+        graph.launch()?;
+        let counts = [6e4, 6e4, 3e4, 3e4, 2e4, 2e4, 2e4, 10.0, 59_990.0];
+        assert_eq!(gpu.download(&outputs)?, counts.map(|count| count * value));
+    }
+    Ok(())
+}
+
+#[test]
+fn threads_on_one_stream_and_on_several_do_not_disturb_one_another() -> Result<()> {
+    let sum_often = |gpu: Gpu, value: f32| {
+        let input = gpu.upload(&vec![value; 40_000])?;
+        (0..8).try_for_each(|_| gpu.sum(&input).map(|sum| assert_eq!(sum, 40_000.0 * value)))
+    };
+    let streams = [gpu().clone(), gpu().clone(), gpu().new_stream()?, gpu().new_stream()?];
+    thread::scope(|scope| {
+        let spawn = |(gpu, value)| scope.spawn(move || sum_often(gpu, value));
+        let threads: Vec<_> = streams.into_iter().zip([1.0, 2.0, 3.0, 4.0]).map(spawn).collect();
+        threads.into_iter().try_for_each(|thread| thread.join().unwrap())
+    })
+}
