@@ -27,14 +27,15 @@ impl<K: Kernels, R> Reducer<K, R> {
     /// `kernels` is the struct that [`reduction_kernels!`](warpsmith_std::reduction_kernels) defined.
     ///
     /// # Safety
-    /// `ptx` was built from the crate of `kernels`.
+    /// `ptx` was built from the crate of `kernels`. The reduction's methods only compute: they call no
+    /// collective, and write no memory.
     pub const unsafe fn new(ptx: &'static Ptx, kernels: K, reduction: R) -> Self {
         Self { ptx, reduction, _kernels: kernels }
     }
 }
 
 pub(super) fn shipped<R>(reduction: R) -> Reducer<Library, R> {
-    // SAFETY: that is the library's PTX.
+    // SAFETY: that is the library's PTX, and its reductions only compute.
     unsafe { Reducer::new(&PTX, Library, reduction) }
 }
 
