@@ -148,7 +148,7 @@ impl Gpu {
         output: ViewMut<U256>,
     ) -> Result<()> {
         let operands = lower(self, operands, ("output", output.view()))?;
-        let launch = covering(self, output.len(), MAX_THREADS);
+        let launch = covering(self, &operands, output.len(), MAX_THREADS);
         let arguments = (RuntimeField::untested(modulus), operands, output);
         // SAFETY: the kernel checks its indices, and a thread touches one element of each view.
         unsafe { self.run(kernels::field::<O>(), launch, arguments) }

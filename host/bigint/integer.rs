@@ -132,7 +132,7 @@ impl Gpu {
         output: ViewMut<O::First>,
     ) -> Result<()> {
         let operands = lower(self, operands, ("output", output.view()))?;
-        let launch = covering(self, output.len(), O::MAX_THREADS);
+        let launch = covering(self, &operands, output.len(), O::MAX_THREADS);
         // SAFETY: the kernel checks its indices, and a thread touches one element of each view.
         unsafe {
             let nothing = GlobalMut::from_raw_parts(0, 0);
@@ -150,7 +150,7 @@ impl Gpu {
         let operands = lower(self, operands, (first_name, first.view()))?;
         second.view().check_owner(second_name, self)?;
         check_len(second_name, second.len(), first.len())?;
-        let launch = covering(self, first.len(), O::MAX_THREADS);
+        let launch = covering(self, &operands, first.len(), O::MAX_THREADS);
         // SAFETY: the kernel checks its indices, and a thread touches one element of each view.
         unsafe { self.run(kernels::u256::<O>(), launch, (operands, first, second)) }
     }
