@@ -33,5 +33,6 @@ pub use element::{Element, Float};
 pub use list::{List, Member, MemberMut};
 pub use matrix::Matrix;
 pub use reducer::Reducer;
+pub(crate) use runs::Runs;
 pub use segments::Segments;
 pub use warpsmith_kernels::reduce::exact::ExactSum;

@@ -13,7 +13,7 @@ const MAX_GRID_ROWS: usize = 65_535;
 pub(super) type Long<S, R, O> = Kernel<(S, R, long::Job, GlobalMut<O>)>;
 
 #[derive(Clone, Copy)]
-pub(super) enum Runs {
+pub(crate) enum Runs {
     /// A whole array of this length.
     Whole(usize),
     Rows {
@@ -66,7 +66,7 @@ pub(super) fn absent<T: Pod>() -> Global<T> {
 impl Gpu {
     /// # Safety
     /// `kernel` is [`long::reduce`] in `ptx`, and the runs lie in `source`.
-    pub(super) unsafe fn reduce_long<S: Source, R: Reduction<S::Item>>(
+    pub(crate) unsafe fn reduce_long<S: Source, R: Reduction<S::Item>>(
         &self,
         ptx: &'static Ptx,
         kernel: Long<S, R, R::Output>,
