@@ -48,6 +48,7 @@ mod integer;
 mod invert;
 mod operand;
 mod pow;
+mod total;
 
 pub use field::{Step, Term};
 pub use operand::{InPlace, Operand};

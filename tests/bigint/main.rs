@@ -11,3 +11,4 @@ mod invert;
 mod numbers;
 mod reference;
 mod scalar;
+mod total;

@@ -1,6 +1,7 @@
 //! `field_<operation>/<field>/n=N[/in_place]` and `field_<operation>/<field>/chain`, with `/runtime`.
 
 use anyhow::{Result, bail};
+use rayon::prelude::*;
 use warpsmith::bigint::*;
 
 use super::reference::{Residues, big};
@@ -8,7 +9,8 @@ use super::{Input, calls, check};
 use crate::{Bench, Case, Timing};
 
 pub fn run(bench: &Bench, case: &Case, name: &str) -> Result<Option<Timing>> {
-    let Some(&(_, arity)) = calls::FIELD.iter().find(|call| call.0 == name) else {
+    let mut known = calls::FIELD.iter().chain(&[("sum", 1), ("dot", 2)]);
+    let Some(&(_, arity)) = known.find(|call| call.0 == name) else {
         return Ok(None);
     };
     macro_rules! fields {
@@ -38,6 +40,9 @@ fn in_field<F: Field>(
     if case.flag("chain") {
         return chain(bench, case, field, name, [a, b]);
     }
+    if matches!(name, "sum" | "dot") {
+        return total(bench, case, field, arity, [a, b]);
+    }
     if name == "pow" {
         b.most = U256::MAX;
     }
@@ -56,6 +61,31 @@ fn in_field<F: Field>(
     }
     check(gpu, &output, |i| residues.apply(name, a.at(i), b.at(i)))?;
     Ok(timing.moving(32 * n * (arity + 1)))
+}
+
+/// A sum of one input, or a dot product of two.
+fn total<F: Field>(
+    bench: &Bench,
+    case: &Case,
+    field: F,
+    arity: usize,
+    [a, b]: [Input; 2],
+) -> Result<Timing> {
+    let (gpu, residues, n) = (&bench.gpu, Residues::new(field.modulus().get()), case.number("n")?);
+    let (x, y, mut output) =
+        (a.upload(gpu, n)?, b.upload(gpu, (arity - 1) * n)?, bench.poisoned::<U256>(1)?);
+    let (x, y) = (gpu.field_elements(field, &x)?, gpu.field_elements(field, &y)?);
+    let timing = bench.time(case, |_| match arity {
+        1 => gpu.field_sum_into(field, x, output.view_mut().cast()?),
+        _ => gpu.field_dot_into(field, x, y, output.view_mut().cast()?),
+    })?;
+    let one = residues.raw(&1_u8.into());
+    let pair = |i| (a.at(i), if arity == 1 { one } else { b.at(i) });
+    let parts =
+        (0..n).into_par_iter().chunks(1 << 12).map(|part| residues.dot(part.into_iter().map(pair)));
+    let expected = parts.reduce(|| U256::ZERO, |a, b| residues.apply("add", a, b));
+    check(gpu, &output, |_| expected)?;
+    Ok(timing.moving(32 * n * arity))
 }
 
 /// Dependent operations in registers on a full chip, scaled to 2^24 of them.

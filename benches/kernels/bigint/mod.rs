@@ -32,6 +32,8 @@ pub const DEFAULTS: &[&str] = &[
     "field_invert/bn254_fr/n=2^24",
     "field_invert/bn254_fr/n=2^24/in_place",
     "field_invert/bn254_fr/chain",
+    "field_sum/bn254_fr/n=2^24",
+    "field_dot/bn254_fr/n=2^24",
 ];
 
 pub fn run(bench: &Bench, case: &Case) -> Result<Option<Timing>> {

@@ -4,6 +4,7 @@ pub mod field;
 pub mod integer;
 pub mod invert;
 pub mod pow;
+pub mod total;
 
 use warpsmith_std::Parameter;
 use warpsmith_std::prelude::*;
