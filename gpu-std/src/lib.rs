@@ -52,6 +52,7 @@ pub mod thread;
 mod unroll;
 pub mod warp;
 
+pub use arch::hint::{keep_rolled, opaque};
 pub use bigint::U256;
 pub use bytemuck::{Pod, Zeroable};
 pub use half::{bf16, f16};

@@ -50,6 +50,7 @@ pub mod copy_async;
 pub mod entry;
 pub mod fault;
 pub mod float;
+pub mod hint;
 pub mod memory;
 pub mod registers;
 pub mod warp;
