@@ -46,6 +46,24 @@ impl Bench {
         Ok(buffer)
     }
 
+    /// Times a `call` that waits, by the host's clock, and returns what it made first.
+    pub fn time_waiting<R>(
+        &self,
+        case: &Case,
+        mut call: impl FnMut() -> warpsmith::Result<R>,
+    ) -> Result<(Timing, R)> {
+        case.finish()?;
+        let (first, mut times) = (call()?, [f64::NAN; 9]);
+        for time in times.iter_mut().filter(|_| self.timed) {
+            let start = std::time::Instant::now();
+            let _made = call()?;
+            self.gpu.synchronize()?;
+            *time = start.elapsed().as_secs_f64() * 1e6;
+        }
+        times.sort_by(f64::total_cmp);
+        Ok((Timing { us: times[times.len() / 2], bytes: None }, first))
+    }
+
     /// Times a queued `call`, which gets its place in the batch. Read all of the case's name first.
     ///
     /// A batch is replayed as a CUDA graph or, under `/stream`, is made of plain calls.
