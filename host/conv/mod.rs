@@ -3,6 +3,8 @@
 //! `N` images of `C` channels and `H` by `W` pixels, under `K` filters of `R` by `S` taps in `G`
 //! groups, give outputs of `P` by `Q`. All arrays are row-major.
 //!
+//! A [`Plan`] runs a whole convolution. The pieces do it like this:
+//!
 //! ```
 //! use warpsmith::conv::Geometry;
 //!
@@ -38,6 +40,7 @@ macro_rules! with_vector {
 mod col2im;
 mod convert;
 mod csr;
+mod direct;
 mod fused;
 mod im2col;
 mod operand;

@@ -6,6 +6,7 @@ mod common;
 mod inputs;
 mod convert;
 mod csr;
+mod direct;
 mod large;
 mod lowering;
 mod onnx;

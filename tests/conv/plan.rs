@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use proptest::prelude::*;
 use warpsmith::conv::{Fused, Geometry, Method, Operand, Options, Plan, Shape};
-use warpsmith::{Result, f16};
+use warpsmith::{Gpu, Result, f16};
 
 use crate::common::{assert_refused, gpu, poisoned, seeded, vectors};
 use crate::inputs::{Offset, awkward_shapes, shapes, untidy};
@@ -21,6 +21,16 @@ fn forward<'a, T: Real>(plan: &Plan<T>, images: impl Into<Operand<'a, T>>) -> Re
 
 /// Checks one convolution. The seed also draws the operands' forms, their offsets and the fused steps.
 pub fn convolve<T: Real>(shape: &Shape, options: Options, seed: u64) -> Result<()> {
+    convolve_on::<T>(gpu(), shape, options, seed)
+}
+
+/// [`convolve`], planned for the size of `device`.
+pub fn convolve_on<T: Real>(
+    device: &Gpu,
+    shape: &Shape,
+    options: Options,
+    seed: u64,
+) -> Result<()> {
     let rng = &mut Rng::with_seed(seed);
     let [csr_filter, csr_images, has_bias, has_residual, relu] = [(); 5].map(|()| rng.bool());
     let (skip, zeros) = (rng.usize(..2), rng.f64());
@@ -30,8 +40,8 @@ pub fn convolve<T: Real>(shape: &Shape, options: Options, seed: u64) -> Result<(
         false => HostCsr::from_dense(shape.filter_size(), &weights),
     };
     let plan = match csr_filter {
-        true => gpu().conv2d_with(shape, &filter.upload(gpu())?, options)?,
-        false => gpu().conv2d_with(shape, Offset::upload(&weights, skip)?.view(), options)?,
+        true => device.conv2d_with(shape, &filter.upload(gpu())?, options)?,
+        false => device.conv2d_with(shape, Offset::upload(&weights, skip)?.view(), options)?,
     };
 
     let [mut images, bias, residual] = [shape.input_len(), shape.filters, shape.output_len()]
@@ -133,7 +143,7 @@ fn values_change_without_planning_again() -> Result<()> {
         assert_eq!(compare(&found, &reference::conv2d(shape, &images, &filter)), Ok(()));
         Ok(())
     }
-    let shape = Geometry::new([2, 5, 6, 7], [9, 3, 3]).padding([1, 1]).check()?;
+    let shape = Geometry::new([2, 12, 6, 7], [9, 3, 3]).padding([1, 1]).check()?;
     for options in forced() {
         for_each_type!(update(&shape, options));
     }
@@ -164,14 +174,15 @@ fn a_nan_spoils_the_outputs_that_read_it_and_no_others() -> Result<()> {
             images[i] = T::from_f64(value);
         }
         let weights = random::<T>(rng, shape.filter_len(), 0.7);
-        let plan = gpu().conv2d_with(shape, &gpu().upload(&weights)?, options)?;
+        let plan =
+            gpu().with_multiprocessors(1).conv2d_with(shape, &gpu().upload(&weights)?, options)?;
         let filter = HostCsr::from_dense(shape.filter_size(), &weights);
         let found = forward(&plan, &gpu().upload(&images)?)?;
         assert_eq!(compare(&found, &reference::conv2d(shape, &images, &filter)), Ok(()));
         Ok(())
     }
     for stride in [1, 2] {
-        let geometry = Geometry::new([3, 2, 5, 6], [9, 3, 3]).padding([1, 1]).stride([stride; 2]);
+        let geometry = Geometry::new([3, 8, 5, 6], [40, 3, 3]).padding([1, 1]).stride([stride; 2]);
         for options in forced() {
             for_each_type!(spoil(&geometry.check()?, options));
         }

@@ -3,6 +3,7 @@
 mod convert;
 mod layer;
 mod lowering;
+mod plan;
 #[path = "../../../tests/conv/reference.rs"]
 mod reference;
 
@@ -28,6 +29,22 @@ pub const DEFAULTS: &[&str] = &[
     "col2im/f32/n32c64h56r3s1",
     "to_csr/f32/rows=8192/cols=8192/zeros=90",
     "to_dense/f32/rows=8192/cols=8192/zeros=90",
+    "conv/f32/n32c64h56k64r3s1/zeros=90",
+    "conv/f32/n32c128h28k128r3s1/zeros=90",
+    "conv/f32/n32c256h14k256r3s1/zeros=90",
+    "conv/f32/n32c512h7k512r3s1/zeros=90",
+    "conv/f32/n32c1024h14k256r1s1/zeros=90",
+    "conv/f32/n1c256h14k256r3s1/zeros=90",
+    "conv/f32/n32c64h56k64r3s1/zeros=98",
+    "conv/f32/n32c128h28k128r3s1/zeros=98",
+    "conv/f32/n32c256h14k256r3s1/zeros=98",
+    "conv/f32/n32c512h7k512r3s1/zeros=98",
+    "conv/f64/n32c128h28k128r3s1/zeros=90",
+    "conv/f32/n32c128h28k128r3s1/zeros=90/fused",
+    "conv/f32/n32c128h56k128r3s2/zeros=90",
+    "conv/f16/n32c128h28k128r3s1/zeros=90/method=direct",
+    "conv/bf16/n32c128h28k128r3s1/zeros=90/method=direct",
+    "conv_plan/f32/n32c512h7k512r3s1/zeros=90",
 ];
 
 type Run = fn(&Bench, &Case) -> Result<Timing>;
@@ -48,6 +65,8 @@ pub fn run(bench: &Bench, case: &Case) -> Result<Option<Timing>> {
 
 fn operation<T: Real>(case: &Case) -> Option<Run> {
     Some(match case.operation() {
+        "conv" => plan::forward::<T>,
+        "conv_plan" => plan::prepare::<T>,
         "im2col" => lowering::im2col::<T>,
         "im2col_csr" => lowering::im2col_csr::<T>,
         "csr_product" => lowering::csr_product::<T>,

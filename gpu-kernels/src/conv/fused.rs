@@ -48,10 +48,14 @@ impl<T: Element> Fused<T> {
             let residual = unsafe { self.residual.read_vector_unchecked::<V>(index) };
             unroll!(for i in 0..V => sums[i] = sums[i] + residual[i].widen());
         }
-        if self.relu != 0 {
-            unroll!(for i in 0..V => sums[i] = sums[i].max_or_nan(Zeroable::zeroed()));
-        }
-        sums.map(T::narrow)
+        sums.map(|sum| self.activate(sum))
+    }
+
+    /// The output, given a `sum` with both the bias and the residual in it.
+    #[inline(always)]
+    #[must_use]
+    pub fn activate(&self, sum: T::Accumulator) -> T {
+        T::narrow(if self.relu == 0 { sum } else { sum.max_or_nan(Zeroable::zeroed()) })
     }
 }
 

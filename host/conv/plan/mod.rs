@@ -8,6 +8,7 @@ pub use options::{Method, Options};
 use parking_lot::Mutex;
 use workspace::Workspace;
 
+use super::direct::Direct;
 use super::{Csr, Element, Fused, Geometry, Operand, Shape};
 use crate::error::check_len;
 use crate::{Gpu, Result, View, ViewMut};
@@ -44,6 +45,7 @@ pub struct Plan<T: Element> {
 /// What each [`Method`] has made of the filter.
 #[derive(Debug)]
 enum Prepared {
+    Direct(Direct),
     Lowering,
 }
 
@@ -81,10 +83,11 @@ impl Gpu {
         let (filter, size) = (filter.into(), shape.filter_size());
         filter.check("filter", self, size)?;
         let filter = match filter {
-            Operand::Dense(dense) => nonzeros(self, size, dense),
+            Operand::Dense(dense) => self.to_csr(size, dense),
             Operand::Csr(csr) => self.csr(size, csr.offsets(), csr.columns(), csr.values()),
         }?;
-        let prepared = match options.method.unwrap_or(Method::Lowering) {
+        let prepared = match options.method.unwrap_or(Method::Direct) {
+            Method::Direct => Prepared::Direct(Direct::new(self, shape, &filter)?),
             Method::Lowering => Prepared::Lowering,
         };
         let mut workspace = Workspace::new(self, options.workspace_bytes)?;
@@ -96,22 +99,11 @@ impl Gpu {
     }
 }
 
-fn nonzeros<T: Element>(gpu: &Gpu, size: [usize; 2], dense: View<T>) -> Result<Csr<T>> {
-    let (mut offsets, mut columns, mut values) = (vec![0], Vec::new(), Vec::new());
-    for row in gpu.download(dense)?.chunks(size[1]) {
-        for (column, &value) in (0_u32..).zip(row).filter(|(_, value)| value.is_nonzero()) {
-            columns.push(column);
-            values.push(value);
-        }
-        offsets.push(columns.len() as u64);
-    }
-    gpu.upload_csr(size, &offsets, &columns, &values)
-}
-
 impl Prepared {
     /// The workspace that one image takes, in elements. CSR images may have to be made dense.
-    fn workspace_len(&self, shape: &Shape, _csr_images: bool) -> usize {
+    fn workspace_len(&self, shape: &Shape, csr_images: bool) -> usize {
         match self {
+            Self::Direct(_) => usize::from(csr_images) * shape.input_size()[1],
             Self::Lowering => lowering::workspace_len(shape),
         }
     }
@@ -158,6 +150,12 @@ impl<T: Element> Plan<T> {
                 features: features.view_mut().slice(outputs)?,
             };
             match &self.prepared {
+                Prepared::Direct(direct) => {
+                    let images = piece.images(gpu, &mut room)?;
+                    let Piece { shape, fused, features, .. } = piece;
+                    // SAFETY: the piece's shape differs from the planned one in its batch alone.
+                    unsafe { direct.forward(gpu, &shape, &self.filter, images, fused, features) }
+                }
                 Prepared::Lowering => lowering::forward(gpu, &self.filter, piece, room.view_mut()),
             }?;
         }
@@ -171,6 +169,7 @@ impl<T: Element> Plan<T> {
         check_len("values", values.len(), self.filter.entries())?;
         self.gpu.copy_into(values, self.filter.values_mut())?;
         match &mut self.prepared {
+            Prepared::Direct(direct) => direct.set_weights(&self.gpu, self.filter.values()),
             Prepared::Lowering => Ok(()),
         }
     }
@@ -179,6 +178,7 @@ impl<T: Element> Plan<T> {
     #[must_use]
     pub fn method(&self) -> Method {
         match self.prepared {
+            Prepared::Direct(_) => Method::Direct,
             Prepared::Lowering => Method::Lowering,
         }
     }

@@ -4,13 +4,15 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Method {
+    /// One kernel that visits the filter's entries alone. Dense images need no workspace.
+    Direct,
     /// im2col, a CSR product and reorg. It needs workspace.
     Lowering,
 }
 
 impl Method {
     /// Every method.
-    pub const ALL: &[Self] = &[Self::Lowering];
+    pub const ALL: &[Self] = &[Self::Direct, Self::Lowering];
 }
 
 /// Settings for [`Gpu::conv2d_with`](crate::Gpu::conv2d_with).

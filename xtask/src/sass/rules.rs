@@ -25,6 +25,9 @@ const COUNTS: &[(&str, &str, RangeInclusive<usize>)] = &[
     ("block_reverse", "BAR.SYNC", 1..=1),
     ("block_reverse", "STS", SOME),
     ("block_reverse", "LDS", SOME),
+    // Taps are masked a lane's worth at a time, and stages fill in vectors.
+    ("direct_tiled_*", "R2P", SOME),
+    ("direct_tiled_*", "LDGSTS.E.BYPASS.128", SOME),
     // The pieces of a lowering move vectors, and divide without a subroutine or the float unit.
     ("im2col_*_true", "STG.E.128", SOME),
     ("csr_product_*_true", "LDG.E.128", SOME),

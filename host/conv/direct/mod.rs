@@ -1,0 +1,94 @@
+//! The direct method: one launch, which visits the filter's entries alone.
+
+mod cost;
+mod cut;
+mod grid;
+mod program;
+mod tiled;
+
+use cut::{Cut, Format, Job};
+use grid::Reach;
+use tiled::Tiled;
+use warpsmith_kernels::conv::direct::{self as kernels, Outputs, THREADS};
+use warpsmith_kernels::conv::{Divisor, WideDivisor};
+
+use super::{Csr, Element, Fused, Shape};
+use crate::{Gpu, Launch, Properties, Result, View, ViewMut};
+
+/// A filter, prepared for the direct method. Without tiles, each output gathers its own pixels.
+#[derive(Debug)]
+pub(super) struct Direct(Option<Box<Tiled>>);
+
+/// The direct method's best way with a filter, which follows from the number of its entries.
+#[derive(Debug)]
+pub(super) struct Estimate {
+    cut: Option<Cut>,
+    /// What a launch would take on an H100 of the device's size, which has 1,980 clocks a microsecond.
+    pub clocks: f64,
+}
+
+impl Estimate {
+    pub fn new<T: Element>(device: &Properties, shape: &Shape, entries: usize) -> Self {
+        // A program counts its entries, with their padding, in 32 bits.
+        let reach =
+            Reach::new(shape).filter(|_| shape.batch > 0 && (1..1 << 30).contains(&entries));
+        let format = Format::of::<T>();
+        let skewed = reach.and_then(|reach| reach.skewed(format.vector_cells(), shape.channels));
+        let jobs = reach.into_iter().chain(skewed).map(|reach| Job {
+            shape: *shape,
+            reach,
+            format,
+            entries,
+        });
+        let tiled = jobs
+            .flat_map(|job| job.cuts(device))
+            .map(|cut| Self { cut: Some(cut), clocks: cost::tiled(device, &cut) });
+        let gathering = Self { cut: None, clocks: cost::gathering(device, shape, entries) };
+        tiled.fold(gathering, |best, other| if other.clocks < best.clocks { other } else { best })
+    }
+}
+
+impl Direct {
+    pub fn new<T: Element>(gpu: &Gpu, shape: &Shape, filter: &Csr<T>) -> Result<Self> {
+        let cut = Estimate::new::<T>(gpu.properties(), shape, filter.entries()).cut;
+        let tiled = cut.map(|cut| Tiled::new(gpu, cut, filter)).transpose()?.flatten();
+        let mut direct = Self(tiled.map(Box::new));
+        direct.set_weights(gpu, filter.values())?;
+        Ok(direct)
+    }
+
+    /// Queues a change of the weights: one for each entry of the filter that was prepared.
+    pub fn set_weights<T: Element>(&mut self, gpu: &Gpu, values: View<T>) -> Result<()> {
+        self.0.as_mut().map_or(Ok(()), |tiled| tiled.set_weights(gpu, values))
+    }
+
+    /// Queues the convolution.
+    ///
+    /// # Safety
+    /// `filter` is the one that was prepared, and so is `shape` but for its batch, which is not empty.
+    /// All lengths fit it.
+    pub unsafe fn forward<T: Element>(
+        &self,
+        gpu: &Gpu,
+        shape: &Shape,
+        filter: &Csr<T>,
+        images: View<T>,
+        fused: Fused<T>,
+        features: ViewMut<T>,
+    ) -> Result<()> {
+        if let Some(tiled) = &self.0 {
+            // SAFETY: as the caller promises.
+            return unsafe { tiled.forward(gpu, shape, images, fused, features) };
+        }
+        let outputs = Outputs {
+            filters: WideDivisor::new(shape.filters),
+            plane: WideDivisor::new(shape.output().iter().product()),
+            group_filters: Divisor::new((shape.filters / shape.groups) as u32),
+            group_channels: (shape.channels / shape.groups) as u32,
+        };
+        let launch = Launch::covering(features.len().min(1 << 32), THREADS);
+        let arguments = (shape.layout(), outputs, filter, images, fused, features);
+        // SAFETY: as the caller promises.
+        unsafe { gpu.run(kernels::direct_gather::<T>(), launch, arguments) }
+    }
+}
