@@ -33,7 +33,7 @@ impl GridAxis {
 /// numbered alike, so neighbouring lanes always read neighbouring words.
 ///
 /// A `masked` grid leaves the padding out, so that no lane is spent on it. A tap that should read
-/// padding then lands in another row or image, and [`Grid::open_taps`] turns it off.
+/// padding then lands in another row or image, and a mask turns it off.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct Grid {
