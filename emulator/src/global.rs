@@ -45,7 +45,7 @@ pub unsafe fn read<T: Pod>(address: u64) -> T {
 /// As for [`read`].
 #[inline]
 pub unsafe fn write<T: Pod>(address: u64, value: T) {
-    crate::thread::progress();
+    crate::patience::progress();
     by_alignment!(T, Atomic, Word, {
         for (i, &word) in bytemuck::cast_slice::<T, Word>(&[value]).iter().enumerate() {
             // SAFETY: the caller vouches for the whole value.

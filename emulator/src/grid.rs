@@ -1,12 +1,13 @@
 //! Spreads a grid's blocks over the cores.
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{LazyLock, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 use std::thread;
 
 use fastrand::Rng;
 
 use crate::fault::{Fault, watch_panics};
+use crate::patience;
 use crate::scheduler::Scheduler;
 
 /// One launch of a kernel.
@@ -57,7 +58,7 @@ pub fn run(launch: &Launch, kernel: &(dyn Fn() + Sync)) -> Result<(), Box<Fault>
     let order = scattered(blocks, launch.seed);
     let turns = AtomicU64::new(0);
     let first_fault = OnceLock::new();
-    let work = || {
+    let run_blocks = || {
         let mut scheduler = Scheduler::new(launch, kernel);
         let next = || Some(turns.fetch_add(1, Ordering::Relaxed)).filter(|&turn| turn < blocks);
         while let Some(turn) = next()
@@ -68,9 +69,12 @@ pub fn run(launch: &Launch, kernel: &(dyn Fn() + Sync)) -> Result<(), Box<Fault>
             }
         }
     };
+    let cores = blocks.clamp(1, *CORES);
+    let working = Arc::new(AtomicU64::new(cores));
+    let work = || patience::as_one_of(&working, run_blocks);
     // Scoped threads inherit a test's captured output, which a global pool would lose.
     thread::scope(|scope| {
-        for _ in 1..blocks.min(*CORES) {
+        for _ in 1..cores {
             scope.spawn(work);
         }
         work();

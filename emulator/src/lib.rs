@@ -12,6 +12,7 @@ mod block;
 mod fault;
 pub mod global;
 mod grid;
+mod patience;
 mod scheduler;
 mod shadow;
 pub mod shared;

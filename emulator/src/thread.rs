@@ -2,24 +2,16 @@
 //!
 //! Everything here panics outside a kernel.
 
-use std::cell::Cell;
 use std::panic::Location;
 
 use bytemuck::Pod;
 
 use crate::block::{Block, MAX_LANE_BYTES, Meeting, MeetingKind, Pause};
+use crate::patience::{self, PATIENCE};
 use crate::{FaultKind, WARP_SIZE, report};
-
-/// How many atomic operations in a row may repeat themselves before a block counts as stuck. It is
-/// a count and not a time, so that a pause in a debugger does no harm.
-const PATIENCE: u32 = 1 << 25;
 
 /// The most atomic operations in one turn of an endless wait that is still noticed.
 const REMEMBERED: usize = 32;
-
-thread_local! {
-    static REPEATS: Cell<u32> = const { Cell::new(0) };
-}
 
 /// The thread's index in its block.
 #[inline]
@@ -97,20 +89,15 @@ pub fn after_atomic(address: u64, operand: u64, value: u64) {
         }
         is_news
     });
-    REPEATS.set(if is_news { 0 } else { REPEATS.get() + 1 });
-    if REPEATS.get() > PATIENCE {
+    if is_news {
+        patience::progress();
+    } else if patience::runs_out() {
         let detail = format!(
             "this block's atomics have found nothing new {PATIENCE} times; this one holds {value}"
         );
         report(FaultKind::Stall, detail);
     }
     pause(Pause::Poll);
-}
-
-/// Notes that the running block has done something besides wait.
-#[inline]
-pub(crate) fn progress() {
-    REPEATS.set(0);
 }
 
 #[inline]

@@ -1,10 +1,13 @@
 //! Barriers, shuffles and waits that would hang a GPU.
 
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::thread::{available_parallelism, yield_now};
+
 use warpsmith::{FaultKind, Launch};
-use warpsmith_std::atomic::{Acquire, Scope};
+use warpsmith_std::atomic::{Acquire, Relaxed, Scope};
 use warpsmith_std::prelude::*;
 
-use crate::{always, fault};
+use crate::{always, fault, run};
 
 #[test]
 fn a_barrier_that_a_thread_never_reaches_is_reported() {
@@ -84,4 +87,31 @@ fn a_wait_that_nothing_ends_is_reported() {
         while flag(0).load(Acquire) + flag(1).load(Acquire) == 0 {} // bug
     }
     fault(waits_for_ever(), Launch::new(3, 2), 0, FaultKind::Stall);
+}
+
+#[test]
+fn a_wait_for_a_block_that_is_still_at_work_is_not_reported() {
+    static POLLS: AtomicU32 = AtomicU32::new(0);
+
+    #[kernel]
+    fn outlasts_the_patience(words: GlobalMut<u32>) {
+        let word = |i| words.atomic(i, Scope::Device);
+        if word(0).fetch_add(1, Relaxed) == 0 {
+            // With one core, the other block has not started.
+            let has_company = available_parallelism().is_ok_and(|cores| cores.get() > 1);
+            while has_company && POLLS.load(Ordering::Relaxed) < 1 << 25 {
+                yield_now();
+            }
+            // The emulator would give up on the other block within its next few polls.
+            if has_company {
+                std::thread::sleep(std::time::Duration::from_millis(100));
+            }
+            word(1).store(1, Relaxed);
+        } else {
+            while word(1).load(Relaxed) == 0 {
+                POLLS.fetch_add(1, Ordering::Relaxed);
+            }
+        }
+    }
+    assert_eq!(run(outlasts_the_patience(), Launch::new(2, 1), 0).unwrap()[..2], [2, 1]);
 }
