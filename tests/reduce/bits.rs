@@ -1,6 +1,6 @@
 //! For one operation and shape, the bits are always the same.
 //!
-//! The data are `f64` of very different sizes, so that any change of order changes their sum.
+//! The data are of very different sizes, and most cancel, so that a change of order shows in their sum.
 
 use std::thread;
 
@@ -9,6 +9,7 @@ use warpsmith::{Emulation, Gpu, Result};
 
 use crate::calls::{Calls, Shape};
 use crate::common::gpu;
+use crate::reference::{Summary, Value};
 use crate::{offsets_of, queued, random};
 
 const LEN: usize = 70_001;
@@ -18,7 +19,7 @@ const PINNED: ([[u32; 6]; 3], [u64; 2]) = (
     [
         [0xA54A31B7, 0x661095BB, 0xAA0FDE55, 0x98D5EDAE, 0x4E097CD4, 0xBD3E64E5],
         [0x62A6A034, 0x4ABFBB63, 0x7E5A640E, 0x8B21C6B9, 0x11DFE79B, 0x6EB57BFC],
-        [0x095BB6D1, 0x5C8C1F71, 0x9E81FAE4, 0x5886522B, 0xF7088300, 0x3CF0DD2B],
+        [0xA6CE00A0, 0x4664508B, 0x1510B9FB, 0x9BE17165, 0xEFD1BAF7, 0x7A380DC7],
     ],
     [0x414C8BEDF00C3CF8, 0x40DB7DDEBE1B891E],
 );
@@ -27,10 +28,9 @@ const PINNED: ([[u32; 6]; 3], [u64; 2]) = (
 fn fingerprints<T: Calls>(
     gpu: &Gpu,
     operation: &str,
-    values: &[T],
+    values: impl Fn(Shape) -> Vec<T>,
     skip: usize,
 ) -> Result<[u32; 6]> {
-    let buffer = gpu.upload(&[&values[..skip], values].concat())?;
     let offsets = offsets_of(1, [5, 100, 0, 2000, 3000, 40_000, 33]);
     let segments = gpu.segments(&offsets, LEN)?;
     let shapes = [
@@ -43,6 +43,7 @@ fn fingerprints<T: Calls>(
     ];
     let mut hashes = [0x811C_9DC5; 6];
     for (hash, shape) in hashes.iter_mut().zip(shapes) {
+        let buffer = gpu.upload(&[vec![T::near(1.0); skip], values(shape)].concat())?;
         for byte in queued(gpu, operation, buffer.slice(skip..)?, shape)? {
             *hash = (*hash ^ u32::from(byte)).wrapping_mul(0x0100_0193);
         }
@@ -50,26 +51,32 @@ fn fingerprints<T: Calls>(
     Ok(hashes)
 }
 
-/// Values whose second half cancels the first, so that an `f32` sum shows the rounding errors in `f64`.
-fn cancelling<T: Calls>() -> Vec<T> {
-    let half = random::<T>(LEN / 2 + 1, 40);
-    half.iter()
-        .copied()
-        .chain(half.iter().map(|value| T::near(-value.real())))
-        .take(LEN - 1)
-        .chain([T::near(0.0)])
-        .collect()
+/// Values that cancel within each run of `shape`, so that a sum is nothing but its rounding errors.
+fn cancelling<T: Calls>(shape: Shape) -> Vec<T> {
+    let len = if let Shape::Whole(len) = shape { len } else { LEN };
+    let (mut values, mut rng) = (random::<T>(len, 40), fastrand::Rng::with_seed(1));
+    for (range, step) in (0..shape.outputs()).map(|i| shape.run(i)) {
+        let mut places: Vec<_> = range.step_by(step).collect();
+        rng.shuffle(&mut places);
+        for pair in places.chunks(2) {
+            values[pair[0]] = T::near(pair.get(1).map_or(0.0, |&other| -values[other].real()));
+        }
+    }
+    values
+}
+
+fn doubles(_: Shape) -> Vec<f64> {
+    random(LEN, 10)
 }
 
 #[test]
 fn every_device_gives_these_bits() -> Result<()> {
-    let doubles = random::<f64>(LEN, 10);
-    let input = gpu().upload(&doubles)?;
+    let input = gpu().upload(&doubles(Shape::Whole(LEN)))?;
     let list = gpu().list([input.slice(50_000..)?, input.slice(3..50_000)?])?;
     let shapes = [
-        fingerprints(gpu(), "sum", &doubles, 0)?,
-        fingerprints(gpu(), "norm", &doubles, 0)?,
-        fingerprints(gpu(), "mean", &cancelling::<f32>(), 0)?,
+        fingerprints(gpu(), "sum", doubles, 0)?,
+        fingerprints(gpu(), "norm", doubles, 0)?,
+        fingerprints(gpu(), "mean", cancelling::<f32>, 0)?,
     ];
     let others = [gpu().dot(input.slice(1..)?, input.slice(..LEN - 1)?)?, gpu().sum_many(&list)?];
     assert_eq!((shapes, others.map(f64::to_bits)), PINNED);
@@ -77,28 +84,61 @@ fn every_device_gives_these_bits() -> Result<()> {
 }
 
 #[test]
+fn the_data_show_a_change_of_order_in_every_shape() -> Result<()> {
+    fn check<T: Calls>(values: fn(Shape) -> Vec<T>) -> Result<()> {
+        let reversed = |shape: Shape| {
+            let mut values = values(shape);
+            for (range, step) in (0..shape.outputs()).map(|i| shape.run(i)) {
+                let places: Vec<_> = range.step_by(step).collect();
+                let ends = places.iter().zip(places.iter().rev()).take(places.len() / 2);
+                ends.for_each(|(&front, &back)| values.swap(front, back));
+            }
+            values
+        };
+        let before = fingerprints(gpu(), "sum", values, 0)?;
+        let after = fingerprints(gpu(), "sum", reversed, 0)?;
+        assert!(before.iter().zip(&after).all(|(old, new)| old != new), "{before:x?} {after:x?}");
+        Ok(())
+    }
+    check(cancelling::<f64>)?;
+    check(cancelling::<f32>)?;
+    check(cancelling::<warpsmith::bf16>)
+}
+
+#[test]
 fn the_address_does_not_matter() -> Result<()> {
-    fn check<T: Calls>(values: &[T], skips: &[usize]) -> Result<()> {
+    fn check<T: Calls>(values: fn(Shape) -> Vec<T>, skips: &[usize]) -> Result<()> {
         let expected = fingerprints(gpu(), "sum", values, 0)?;
         for &skip in skips {
             assert_eq!(fingerprints(gpu(), "sum", values, skip)?, expected, "{skip} elements in");
         }
         Ok(())
     }
-    check(&random::<f64>(LEN, 10), &[1, 2])?;
-    check(&cancelling::<f32>(), &[1, 2, 3])?;
-    check(&cancelling::<warpsmith::bf16>(), &[1, 2, 7])
+    check(cancelling::<f64>, &[1, 2])?;
+    check(cancelling::<f32>, &[1, 2, 3])?;
+    check(cancelling::<warpsmith::bf16>, &[1, 2, 7])
 }
 
 #[test]
 fn the_grid_the_stream_and_the_schedule_do_not_matter() -> Result<()> {
-    let values = random::<f64>(LEN, 10);
-    let expected = fingerprints(gpu(), "sum", &values, 0)?;
+    let expected = fingerprints(gpu(), "sum", cancelling::<f64>, 0)?;
     let emulator = |seed| Gpu::emulated_with(Emulation { seed, ..Emulation::default() });
     let sized = |count| gpu().with_multiprocessors(count);
     for other in [sized(1), sized(1000), gpu().new_stream()?, emulator(1), emulator(2)] {
-        assert_eq!(fingerprints(&other, "sum", &values, 0)?, expected);
+        assert_eq!(fingerprints(&other, "sum", cancelling::<f64>, 0)?, expected);
     }
+    Ok(())
+}
+
+#[test]
+fn an_array_of_more_than_one_wave_of_blocks_gives_the_same_bits() -> Result<()> {
+    let values = cancelling::<f64>(Shape::Whole(1_700_001));
+    let sum = |gpu: Gpu, skip: usize| {
+        gpu.sum(gpu.upload(&[&values[..skip], &values].concat())?.slice(skip..)?)
+    };
+    let expected = sum(Gpu::emulated_with(Emulation { seed: 3, ..Emulation::default() }), 0)?;
+    assert!(Summary::of(values.iter().copied()).agrees::<f64>("sum", Value::Real(expected)));
+    assert_eq!(sum(gpu().with_multiprocessors(1), 1)?, expected);
     Ok(())
 }
 

@@ -90,3 +90,24 @@ fn a_nan_is_the_largest_magnitude_and_stops_clipping() -> Result<()> {
     assert_eq!(gpu().download(list.get(0)?)?, [f32::NEG_INFINITY, 7.0]);
     Ok(())
 }
+
+#[test]
+fn an_infinite_norm_clips_by_a_factor_of_zero() -> Result<()> {
+    let (mut list, mut norm) = (gpu().list([gpu().upload(&[f32::MAX; 2])?])?, poisoned(1));
+    gpu().clip_norm_into(&mut list, 1.0, &mut norm)?;
+    assert_eq!(gpu().download(&norm)?, [f32::INFINITY]);
+    assert_eq!(gpu().download(list.get(0)?)?, [0.0; 2]);
+    Ok(())
+}
+
+#[test]
+fn more_members_than_the_last_block_collects_at_once_all_count() -> Result<()> {
+    let values = gpu().upload(&(1..=600).map(f64::from).collect::<Vec<_>>())?;
+    let list = gpu().list((0..600).map(|i| values.slice(i..=i)).collect::<Result<Vec<_>>>()?)?;
+    // States of two sizes take turns in the list's mail.
+    for _ in 0..2 {
+        assert_eq!(gpu().norm_many(&list)?, f64::from(600 * 601 * 1201 / 6).sqrt());
+        assert_eq!(gpu().sum_many(&list)?, f64::from(600 * 601 / 2));
+    }
+    Ok(())
+}

@@ -123,6 +123,12 @@ fn more_segments_than_one_window_holds_keep_their_places() -> Result<()> {
     Data::<i32>::new(80_000)?.check_segments(&["sum"], 0, &offsets)
 }
 
+#[test]
+fn short_segments_over_more_elements_than_one_window_keep_their_places() -> Result<()> {
+    let offsets = offsets_of(3, [5, 1 << 20, 7, 300, 0, 2048]);
+    Data::<i32>::new(1_060_000)?.check_segments(&["sum"], 0, &offsets)
+}
+
 proptest! {
     #![proptest_config(seeded(24))]
 

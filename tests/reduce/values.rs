@@ -1,5 +1,7 @@
 //! The values at which reductions tend to go wrong.
 
+use std::cmp::Ordering;
+
 use approx::assert_relative_eq;
 use warpsmith::reduce::{Float, Matrix};
 use warpsmith::{Buffer, Result, bf16, f16};
@@ -103,6 +105,31 @@ fn the_first_nan_wins_wherever_it_stands<T: Calls>() -> Result<()> {
     Ok(())
 }
 for_types!(the_first_nan_wins_wherever_it_stands: f16 bf16 f32 f64);
+
+#[test]
+fn a_tie_between_blocks_goes_to_the_lowest_index() -> Result<()> {
+    let len = 70_000;
+    let segments = gpu().segments(&[0, len], len)?;
+    let shapes = [
+        Shape::Whole(len),
+        Shape::Rows([1, len, len]),
+        Shape::Cols([len, 1, 1]),
+        Shape::Segments(&[0, len], &segments),
+    ];
+    for (first, peak) in [(20_479, 1.0), (40_959, f64::NAN), (len - 2, -0.0)] {
+        let real = |i: usize| match i.cmp(&first) {
+            Ordering::Less => -1.0,
+            Ordering::Equal => peak,
+            Ordering::Greater => peak.abs(),
+        };
+        let input = of::<f32>(&(0..len).map(real).collect::<Vec<_>>());
+        for shape in shapes {
+            let found = f32::result("argmax", &queued(gpu(), "argmax", input.view(), shape)?);
+            assert_eq!(found, Value::Whole(first as i128), "{shape:?}");
+        }
+    }
+    Ok(())
+}
 
 fn infinities_zeros_and_ties<T: Calls + Float>() -> Result<()> {
     let gpu = gpu();
