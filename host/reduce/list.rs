@@ -212,7 +212,8 @@ impl Gpu {
 
     /// Queues writing a list's norm to `norm`, and scaling the list by `limit / norm` if that is below 1.
     ///
-    /// It takes two launches. A norm of NaN leaves the list as it is.
+    /// It takes two launches. A norm of NaN leaves the list as it is. An infinite norm makes the factor
+    /// zero, so finite elements become zeros and infinite ones NaN.
     pub fn clip_norm_into<'a, T: Float>(
         &self,
         list: &mut List<T, impl MemberMut<T>>,
