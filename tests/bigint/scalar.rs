@@ -20,6 +20,21 @@ fn constants_are_made_at_compile_time() {
 }
 
 #[test]
+fn operators_and_folds_take_references() {
+    let (numbers, n) = ([7, 3, 2].map(U256::from_u64), U256::from_u64);
+    let [a, b, _] = numbers.each_ref();
+    assert_eq!([a - b, *a / b, a % *b, a << 4, a >> b], [4, 2, 1, 112, 0].map(n));
+    assert_eq!([numbers.iter().sum::<U256>(), numbers.iter().product()], [n(12), n(42)]);
+    assert_eq!([numbers.into_iter().sum::<U256>(), numbers.into_iter().product()], [n(12), n(42)]);
+
+    let elements = [7, 3, 2].map(Fp::<Bn254Fr>::from);
+    let [a, b, c] = elements.each_ref();
+    let mut x = a * b - c;
+    x -= b;
+    assert_eq!([x, elements.iter().sum(), elements.iter().product()], [16, 12, 42].map(Fp::from));
+}
+
+#[test]
 fn bad_text_says_what_is_wrong() {
     let parse = |text: &str| text.parse::<U256>();
     assert_eq!(parse(&big(U256::MAX).to_string()), Ok(U256::MAX));

@@ -2,12 +2,12 @@
 
 use core::cmp::Ordering;
 use core::hash::{Hash, Hasher};
-use core::{iter, ops};
+use core::ops;
 
 use super::U256;
 use crate::op::{self, Operator};
 
-/// Implements operators and their assigning forms.
+/// Implements operators and their assigning forms, on values and on references.
 macro_rules! operators {
     ($(impl $generics:tt $trait:ident::$method:ident $assign:ident::$assign_method:ident
        for $type:ty, |$a:ident, $b:ident: $other:ty| $result:expr;)*) => {$(
@@ -31,23 +31,65 @@ macro_rules! operators {
                 *self = core::ops::$trait::$method(*self, other);
             }
         }
+
+        impl<$($generics)*> core::ops::$assign<&$other> for $type {
+            #[inline(always)]
+            fn $assign_method(&mut self, other: &$other) {
+                *self = core::ops::$trait::$method(*self, *other);
+            }
+        }
+
+        operators!(@borrowed [$($generics)*] $trait $method $type, $other: &$type, $other);
+        operators!(@borrowed [$($generics)*] $trait $method $type, $other: $type, &$other);
+        operators!(@borrowed [$($generics)*] $trait $method $type, $other: &$type, &$other);
+    };
+    (@borrowed [$($generics:tt)*] $trait:ident $method:ident $type:ty, $other:ty: $left:ty, $right:ty) => {
+        impl<$($generics)*> core::ops::$trait<$right> for $left {
+            type Output = $type;
+
+            #[inline(always)]
+            fn $method(self, other: $right) -> $type {
+                use core::borrow::Borrow;
+                let (a, b): (&$type, &$other) = (Borrow::borrow(&self), Borrow::borrow(&other));
+                core::ops::$trait::$method(*a, *b)
+            }
+        }
     };
 }
 pub(super) use operators;
 
+/// Implements `Sum` and `Product`, over values and over references.
+macro_rules! folds {
+    (impl $generics:tt for $type:ty) => {
+        folds!(@one $generics Sum::sum $type, $type, ZERO +);
+        folds!(@one $generics Sum::sum $type, &'a $type, ZERO +);
+        folds!(@one $generics Product::product $type, $type, ONE *);
+        folds!(@one $generics Product::product $type, &'a $type, ONE *);
+    };
+    (@one [$($generics:tt)*] $trait:ident::$method:ident $type:ty, $item:ty, $start:ident $operator:tt) => {
+        impl<'a, $($generics)*> core::iter::$trait<$item> for $type {
+            #[inline(always)]
+            fn $method<I: Iterator<Item = $item>>(items: I) -> Self {
+                items.fold(Self::$start, |total, item| total $operator item)
+            }
+        }
+    };
+}
+pub(super) use folds;
+
 operators! {
-    impl[] Add::add AddAssign::add_assign for U256, |a, b: Self| a.wrapping_add(b);
-    impl[] Sub::sub SubAssign::sub_assign for U256, |a, b: Self| a.wrapping_sub(b);
-    impl[] Mul::mul MulAssign::mul_assign for U256, |a, b: Self| a.wrapping_mul(b);
-    impl[] Div::div DivAssign::div_assign for U256, |a, b: Self| a.div_rem(b).0;
-    impl[] Rem::rem RemAssign::rem_assign for U256, |a, b: Self| a.div_rem(b).1;
-    impl[] BitAnd::bitand BitAndAssign::bitand_assign for U256, |a, b: Self| a.zip(b, |x, y| x & y);
-    impl[] BitOr::bitor BitOrAssign::bitor_assign for U256, |a, b: Self| a.zip(b, |x, y| x | y);
-    impl[] BitXor::bitxor BitXorAssign::bitxor_assign for U256, |a, b: Self| a.zip(b, |x, y| x ^ y);
+    impl[] Add::add AddAssign::add_assign for U256, |a, b: U256| a.wrapping_add(b);
+    impl[] Sub::sub SubAssign::sub_assign for U256, |a, b: U256| a.wrapping_sub(b);
+    impl[] Mul::mul MulAssign::mul_assign for U256, |a, b: U256| a.wrapping_mul(b);
+    impl[] Div::div DivAssign::div_assign for U256, |a, b: U256| a.div_rem(b).0;
+    impl[] Rem::rem RemAssign::rem_assign for U256, |a, b: U256| a.div_rem(b).1;
+    impl[] BitAnd::bitand BitAndAssign::bitand_assign for U256, |a, b: U256| a.zip(b, |x, y| x & y);
+    impl[] BitOr::bitor BitOrAssign::bitor_assign for U256, |a, b: U256| a.zip(b, |x, y| x | y);
+    impl[] BitXor::bitxor BitXorAssign::bitxor_assign for U256, |a, b: U256| a.zip(b, |x, y| x ^ y);
     impl[] Shl::shl ShlAssign::shl_assign for U256, |a, count: u32| a.unbounded_shl(count);
     impl[] Shr::shr ShrAssign::shr_assign for U256, |a, count: u32| a.unbounded_shr(count);
-    impl[] Shl::shl ShlAssign::shl_assign for U256, |a, count: Self| a << count.saturating_to_u32();
-    impl[] Shr::shr ShrAssign::shr_assign for U256, |a, count: Self| a >> count.saturating_to_u32();
+    impl[] Shl::shl ShlAssign::shl_assign for U256, |a, count: U256| a << count.saturating_to_u32();
+    impl[] Shr::shr ShrAssign::shr_assign for U256, |a, count: U256| a >> count.saturating_to_u32();
 }
 
 impl U256 {
@@ -97,19 +139,7 @@ impl PartialOrd for U256 {
     }
 }
 
-impl iter::Sum for U256 {
-    #[inline(always)]
-    fn sum<I: Iterator<Item = Self>>(terms: I) -> Self {
-        terms.fold(Self::ZERO, Self::wrapping_add)
-    }
-}
-
-impl iter::Product for U256 {
-    #[inline(always)]
-    fn product<I: Iterator<Item = Self>>(factors: I) -> Self {
-        factors.fold(Self::ONE, Self::wrapping_mul)
-    }
-}
+folds!(impl[] for U256);
 
 macro_rules! collectives {
     ($($name:ident: |$a:ident, $b:ident| $result:expr;)*) => {$(

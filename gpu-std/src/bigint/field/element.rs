@@ -3,13 +3,13 @@
 use core::hash::{Hash, Hasher};
 use core::marker::PhantomData;
 use core::str::FromStr;
-use core::{fmt, iter, ops};
+use core::{fmt, ops};
 
 use bytemuck::{Pod, Zeroable};
 
 use super::{ConstField, Field, reduce};
 use crate::arch::carry;
-use crate::bigint::operators::operators;
+use crate::bigint::operators::{folds, operators};
 use crate::bigint::{NumberError, U256};
 use crate::op::{self, Operator};
 
@@ -128,9 +128,9 @@ impl<F: ConstField> Fp<F> {
 }
 
 operators! {
-    impl[F: ConstField] Add::add AddAssign::add_assign for Fp<F>, |a, b: Self| F::default().add(a, b);
-    impl[F: ConstField] Sub::sub SubAssign::sub_assign for Fp<F>, |a, b: Self| F::default().sub(a, b);
-    impl[F: ConstField] Mul::mul MulAssign::mul_assign for Fp<F>, |a, b: Self| F::default().mul(a, b);
+    impl[F: ConstField] Add::add AddAssign::add_assign for Fp<F>, |a, b: Fp<F>| F::default().add(a, b);
+    impl[F: ConstField] Sub::sub SubAssign::sub_assign for Fp<F>, |a, b: Fp<F>| F::default().sub(a, b);
+    impl[F: ConstField] Mul::mul MulAssign::mul_assign for Fp<F>, |a, b: Fp<F>| F::default().mul(a, b);
 }
 
 impl<F: ConstField> ops::Neg for Fp<F> {
@@ -142,19 +142,7 @@ impl<F: ConstField> ops::Neg for Fp<F> {
     }
 }
 
-impl<F: ConstField> iter::Sum for Fp<F> {
-    #[inline(always)]
-    fn sum<I: Iterator<Item = Self>>(terms: I) -> Self {
-        terms.fold(Self::ZERO, ops::Add::add)
-    }
-}
-
-impl<F: ConstField> iter::Product for Fp<F> {
-    #[inline(always)]
-    fn product<I: Iterator<Item = Self>>(factors: I) -> Self {
-        factors.fold(Self::ONE, ops::Mul::mul)
-    }
-}
+folds!(impl[F: ConstField] for Fp<F>);
 
 impl<F: ConstField> Operator<Fp<F>> for op::Sum {
     const COMMUTES: bool = true;
