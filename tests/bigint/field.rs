@@ -103,6 +103,16 @@ fn moduli_on_either_side_of_short_match_big_integers() -> Result<()> {
 }
 
 #[test]
+fn tiny_declared_moduli_agree_with_the_general_form() -> Result<()> {
+    field!(One = "1");
+    field!(Three = "3");
+    field!(OneLimb = "0xffff_ffff");
+    agrees_with_the_general_form::<One>()?;
+    agrees_with_the_general_form::<Three>()?;
+    agrees_with_the_general_form::<OneLimb>()
+}
+
+#[test]
 fn one_exponent_of_each_length_matches_big_integers() -> Result<()> {
     for modulus in [Bn254Fq::MODULUS.get(), P256Fr::MODULUS.get()] {
         let (field, residues, a) =
@@ -184,9 +194,16 @@ fn elements_past_the_modulus_trap_nothing() -> Result<()> {
         for (name, _) in calls::FIELD {
             calls::field((gpu(), field), name, [(&junk).into(); 2], output.view_mut())?;
         }
+        let x = junk.view().cast::<Fp<F>>()?;
+        for step in [Step::Mul, Step::Square, Step::InvertAdd] {
+            gpu().field_iterate(field, (step, 3), x, x)?;
+        }
+        gpu().field_sum_of_products(field, &[(x.into(), x.into()); 8])?;
+        gpu().field_sum(field, x).and(gpu().field_dot(field, x, x))?;
         gpu().synchronize()
     }
-    survives(RuntimeField::new(U256::from_u64(7))?).and(survives(Secp256k1Fp)).and(survives(P256Fp))
+    survives(RuntimeField::new(U256::from_u64(7))?)?;
+    survives(Bn254Fr).and(survives(Secp256k1Fp)).and(survives(P256Fp))
 }
 
 proptest! {

@@ -6,6 +6,9 @@ mod blocks;
 mod common;
 mod floats;
 mod host;
+mod numbers;
+#[path = "../../bigint/reference.rs"]
+mod reference;
 mod views;
 mod warps;
 
