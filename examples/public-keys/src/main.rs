@@ -21,8 +21,11 @@ fn main() -> Result<()> {
     // The first launch also compiles the kernel, so it is not the one to time.
     deriver.derive(&gpu.upload(&scalars[..1])?)?;
 
-    let (input, start) = (gpu.upload(&scalars)?, Instant::now());
+    let input = gpu.upload(&scalars)?;
+    gpu.synchronize()?;
+    let start = Instant::now();
     let points = deriver.derive(&input)?;
+    gpu.synchronize()?;
     println!("{count} points on {} in {:.2?}", gpu.properties().name, start.elapsed());
 
     let points = gpu.download(&points)?;
