@@ -14,7 +14,7 @@ const LONGEST_RUN: usize = 64;
 impl Gpu {
     /// `1 / a` for each element, at some three products apiece. A zero gives 0, and spoils nothing.
     ///
-    /// The modulus must be prime.
+    /// The modulus must be prime. An element that is not below it can spoil others' results.
     pub fn field_invert<'a, F: Field>(
         &self,
         field: F,
