@@ -10,6 +10,7 @@ mod conv;
 use anyhow::Result;
 use approx::relative_eq;
 use fastrand::Rng;
+use warpsmith::bigint::{Bn254Fr, Field};
 use warpsmith::conv::{Geometry, Shape};
 use warpsmith::{Pod, U256};
 
@@ -57,19 +58,33 @@ pub fn collectives(table: &mut Table, len: usize) -> Result<()> {
 
 /// Returns the norm of `weights`.
 pub fn reductions(table: &mut Table, len: usize, weights: &[f32]) -> Result<f32> {
-    let gpu = table.gpu;
-    let mut sum_squares = |values: &[f32], what| {
-        let (input, expected) =
-            (gpu.upload(values)?, values.iter().map(|&x| f64::from(x).powi(2)).sum::<f64>());
-        let sum = table.run(
-            row("sum_squares", values, what, 1),
-            |sum| gpu.sum_squares_into(&input, sum),
-            |sum| relative_eq!(sum[0], expected as f32),
-        )?;
-        anyhow::Ok(gpu.download(&sum)?[0])
-    };
-    sum_squares(&conv::random(&mut Rng::with_seed(7), 4 * len, 0.0), "f32")?;
-    Ok(sum_squares(weights, "weights of the model")?.sqrt())
+    let squares = |values: &[f32]| values.iter().map(|&x| f64::from(x).powi(2)).sum::<f64>();
+    let (gpu, mut values) = (table.gpu, conv::random(&mut Rng::with_seed(7), 4 * len, 0.0));
+    let mut input = gpu.upload(&values)?;
+    table.run(
+        row("sum_squares", &values, "f32", 1),
+        |sum| gpu.sum_squares_into(&input, sum),
+        |sum| relative_eq!(sum[0], squares(&values) as f32),
+    )?;
+
+    // Every value meets its negative, so what is left is one that rounding would have lost.
+    let (front, back) = values.split_at_mut(2 * len);
+    back.iter_mut().zip(&*front).for_each(|(back, front)| *back = -front);
+    (front[0], back[0]) = (1e-30, 0.0);
+    gpu.upload_to(&values, &mut input)?;
+    table.run(
+        row("exact_sum", &values, "f32 that all but cancel", 1),
+        |sum| gpu.exact_sum_into(&input, sum),
+        |sum| sum == [1e-30],
+    )?;
+
+    let input = gpu.upload(weights)?;
+    let norm = table.run(
+        row("norm", weights, "weights of the model", 1),
+        |norm| gpu.norm_into(&input, norm),
+        |norm| relative_eq!(norm[0], squares(weights).sqrt() as f32),
+    )?;
+    Ok(gpu.download(&norm)?[0])
 }
 
 pub fn big_integers(table: &mut Table, len: usize) -> Result<()> {
@@ -80,6 +95,19 @@ pub fn big_integers(table: &mut Table, len: usize) -> Result<()> {
         row("u256_add", &numbers, "U256, in pairs", left.len()),
         |sums| gpu.u256_add_into(&a, &b, sums),
         |sums| sums.iter().copied().eq(left.iter().zip(right).map(|(&a, &b)| bigint::add(a, b))),
+    )?;
+
+    let (mut x, mut y) = (gpu.zeros(left.len())?, gpu.zeros(left.len())?);
+    gpu.to_montgomery_into(Bn254Fr, &a, &mut x)?;
+    gpu.to_montgomery_into(Bn254Fr, &b, &mut y)?;
+    let modulus = bigint::big(Bn254Fr.modulus().get());
+    let product = |(&a, &b)| bigint::wrap(&(bigint::big(a) * bigint::big(b) % &modulus));
+    table.run(
+        row("field_mul", &numbers, "of BN254's Fr, in pairs", left.len()),
+        |products| gpu.field_mul_into(Bn254Fr, &x, &y, products),
+        |products| {
+            products.iter().map(|&it| Bn254Fr.to_u256(it)).eq(left.iter().zip(right).map(product))
+        },
     )?;
     Ok(())
 }
@@ -117,9 +145,17 @@ pub fn convolution(table: &mut Table, layer: &Layer, photo: &[f32]) -> Result<(S
         |product| gpu.filter_product_into(&shape, &filter, &matrix, product),
         is_output,
     )?;
-    let features = table.run(
+    table.run(
         row("reorg", &gpu.download(&product)?, "outputs", shape.output_len()),
         |features| gpu.reorg_into(&shape, &product, features),
+        is_output,
+    )?;
+
+    // A plan does those three steps in one kernel, and never writes the matrix.
+    let plan = gpu.conv2d(&shape, &filter)?;
+    let features = table.run(
+        row("conv2d", photo, &format!("pixels, {filters} filters"), shape.output_len()),
+        |features| plan.forward(&pixels, features),
         is_output,
     )?;
     Ok((shape, gpu.download(&features)?))

@@ -22,7 +22,7 @@ impl<'a> Table<'a> {
     pub fn start(gpu: &'a Gpu) -> Self {
         let timings = if gpu.properties().emulated { "" } else { "       us    GB/s" };
         println!(
-            "Device: {}\n\n{:18}{:34}{:6}{timings}",
+            "Device: {}\n\n{:18}{:36}{:6}{timings}",
             gpu.properties().name,
             "call",
             "input",
@@ -45,7 +45,7 @@ impl<'a> Table<'a> {
         let right = is_right(&gpu.download(&output)?);
         self.wrong += usize::from(!right);
 
-        print!("{:18}{:34}{:6}", row.call, row.input, if right { "ok" } else { "WRONG" });
+        print!("{:18}{:36}{:6}", row.call, row.input, if right { "ok" } else { "WRONG" });
         if !gpu.properties().emulated {
             // SAFETY: there is one thread, `queue` only queues, and its buffers outlive the graph.
             let graph =
