@@ -74,12 +74,13 @@ fn speed_chart(rows: &[(&Time, Option<&Time>)]) -> Result<String> {
     let bars: Vec<_> = rows.iter().rev().filter_map(bar).collect();
     let mut svg = String::new();
     let area =
-        SVGBackend::with_string(&mut svg, (900, 15 * bars.len() as u32 + 60)).into_drawing_area();
+        SVGBackend::with_string(&mut svg, (940, 15 * bars.len() as u32 + 60)).into_drawing_area();
     area.fill(&WHITE)?;
     let mut chart = ChartBuilder::on(&area)
         .margin(10)
+        .margin_right(25)
         .x_label_area_size(40)
-        .y_label_area_size(420)
+        .y_label_area_size(440)
         .build_cartesian_2d(-2.0..5.0, -0.5..bars.len() as f64 - 0.5)?;
     chart
         .configure_mesh()
@@ -119,6 +120,7 @@ fn sparsity_chart(ours: &[Time], peers: &[Time]) -> Result<String> {
     {
         lines.insert(peer.clone(), vec![(0.0, *us), (100.0, *us)]);
     }
+    lines.retain(|_, points| points.len() > 1);
     let slowest = lines.values().flatten().map(|&(_, us)| us).fold(0.0, f64::max);
 
     let mut svg = String::new();
@@ -133,7 +135,13 @@ fn sparsity_chart(ours: &[Time], peers: &[Time]) -> Result<String> {
     let mut mesh = chart.configure_mesh();
     mesh.max_light_lines(0).label_style(FONT).x_label_formatter(&whole).y_label_formatter(&whole);
     mesh.x_desc("zeros in the filter, %").y_desc("microseconds").draw()?;
-    let colours = [BEHIND, RGBColor(0x75, 0x70, 0xb3), RGBColor(0x66, 0x66, 0x66), AHEAD];
+    let colours = [
+        BEHIND,
+        RGBColor(0x75, 0x70, 0xb3),
+        RGBColor(0x66, 0x66, 0x66),
+        AHEAD,
+        RGBColor(0x1b, 0x9e, 0x77),
+    ];
     for ((name, mut points), &colour) in lines.into_iter().zip(colours.iter().cycle()) {
         points.sort_by(|a, b| a.0.total_cmp(&b.0));
         let key = move |(x, y)| PathElement::new([(x, y), (x + 20, y)], colour.stroke_width(2));
@@ -141,7 +149,7 @@ fn sparsity_chart(ours: &[Time], peers: &[Time]) -> Result<String> {
     }
     let mut legend = chart.configure_series_labels();
     legend
-        .position(SeriesLabelPosition::MiddleLeft)
+        .position(SeriesLabelPosition::UpperRight)
         .label_font(FONT)
         .background_style(WHITE)
         .draw()?;
