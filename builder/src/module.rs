@@ -17,6 +17,9 @@ const MAX_STATIC_SHARED: usize = 48 << 10;
 /// The functions that the driver supplies.
 const SYSTEM_CALLS: [&str; 1] = ["vprintf"];
 
+/// Instructions past the baseline. A module that has one is made for the architecture that it needs.
+const NEWER: [(&str, &str); 1] = [("mma.sync.aligned.m16n8k8.row.col.f64", "sm_90")];
+
 /// One kernel, with all that it needs.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Module {
@@ -150,6 +153,10 @@ fn extract(entry: &Item, header: &str, all: &HashMap<&str, &Item>) -> Result<Mod
         &directives(bounds),
         entry.body.as_deref().unwrap_or_default(),
     ]);
+
+    if let Some((_, target)) = NEWER.iter().find(|(instruction, _)| text.contains(instruction)) {
+        text = text.replacen(".target sm_80", &format!(".target {target}"), 1);
+    }
 
     let family = path.split("::").nth(1).unwrap_or_default().to_owned();
     Ok(Module { family, symbol, ptx: needs.rename(&text) })

@@ -69,6 +69,7 @@ impl Backend for Emulated {
         Properties {
             name: "CPU emulator".into(),
             emulated: true,
+            compute_capability: (9, 0),
             multiprocessors: 4,
             max_shared_bytes,
         }

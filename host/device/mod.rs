@@ -29,6 +29,8 @@ pub struct Properties {
     pub name: String,
     /// Whether it is the emulator.
     pub emulated: bool,
+    /// The compute capability, as major and minor. The emulator runs every kernel, and says 9.0.
+    pub compute_capability: (u32, u32),
     /// The multiprocessors that launches are planned for.
     pub multiprocessors: u32,
     /// The most shared memory that one block can have, in bytes.

@@ -167,14 +167,21 @@ fn properties(device: Device) -> Result<Properties> {
     };
     let (major, minor) =
         (DeviceAttribute::ComputeCapabilityMajor, DeviceAttribute::ComputeCapabilityMinor);
-    driver::check_capability(&name, attribute(major)?, attribute(minor)?)?;
+    let compute_capability @ (major, minor) = (attribute(major)?, attribute(minor)?);
+    driver::check_capability(&name, major, minor)?;
     let mut shared = 0;
     let opt_in =
         cust::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN;
     // SAFETY: it only writes the number.
     unsafe { driver!(cuDeviceGetAttribute(&mut shared, opt_in, device.as_raw())) }?;
     let multiprocessors = attribute(DeviceAttribute::MultiprocessorCount)?;
-    Ok(Properties { name, emulated: false, multiprocessors, max_shared_bytes: shared as u32 })
+    Ok(Properties {
+        name,
+        emulated: false,
+        compute_capability,
+        multiprocessors,
+        max_shared_bytes: shared as u32,
+    })
 }
 
 /// The driver sizes a kernel's stack by its calls, but cannot see through a function pointer, and then

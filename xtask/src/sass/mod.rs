@@ -53,6 +53,10 @@ fn report(module: &Module, print: bool) -> Result<(String, Vec<String>)> {
     let (mut row, mut listing, mut broken) =
         (format!("{:48}", module.symbol), String::new(), Vec::new());
     for architecture in ARCHITECTURES {
+        if architecture == "sm_80" && !module.ptx.contains(".target sm_80") {
+            row += &format!("{:>11}", "-");
+            continue;
+        }
         let assembled = assemble(module, architecture)?;
         let spills = if assembled.spilled_bytes > 0 {
             format!(" ({})", assembled.spilled_bytes)
