@@ -24,6 +24,7 @@
 //! | [`reduce`] | the engine that reduces whole arrays, rows, columns and segments |
 //! | [`memory`], [`atomic`] | global and shared memory |
 //! | [`math`] | arithmetic that gives the same bits on both devices |
+//! | [`mma`] | tensor cores |
 //! | [`bigint`] | 256-bit integers and prime fields |
 
 #![no_std]
@@ -45,6 +46,7 @@ pub mod grid;
 pub mod kernel;
 pub mod math;
 pub mod memory;
+pub mod mma;
 pub mod op;
 mod print;
 pub mod reduce;
@@ -94,7 +96,7 @@ pub use warpsmith_macros::kernel;
 pub mod prelude {
     pub use crate::op::{Max, Min, Operator, Sum};
     pub use crate::{Global, GlobalMut, Pod, Shared, U256, Zeroable, bf16, f16};
-    pub use crate::{atomic, block, grid, math, memory, thread, warp};
+    pub use crate::{atomic, block, grid, math, memory, mma, thread, warp};
     pub use crate::{shared_array, unroll};
     pub use warpsmith_macros::kernel;
 }

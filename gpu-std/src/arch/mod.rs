@@ -52,6 +52,8 @@ pub mod fault;
 pub mod float;
 pub mod hint;
 pub mod memory;
+pub mod mma;
+pub mod predicated;
 pub mod registers;
 pub mod warp;
 

@@ -5,6 +5,7 @@
 //! the emulator checks it.
 
 mod copy_async;
+mod predicated;
 pub(crate) mod shared;
 mod span;
 

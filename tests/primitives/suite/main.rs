@@ -6,6 +6,7 @@ mod blocks;
 mod common;
 mod floats;
 mod host;
+mod matrices;
 mod numbers;
 #[path = "../../bigint/reference.rs"]
 mod reference;

@@ -8,6 +8,7 @@ pub mod atomics;
 pub mod blocks;
 pub mod floats;
 pub mod host;
+pub mod matrices;
 pub mod numbers;
 pub mod views;
 pub mod warps;

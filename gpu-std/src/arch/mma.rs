@@ -1,0 +1,162 @@
+//! Tensor cores: `mma.sync`, and `ldmatrix`, which feeds it.
+//!
+//! These collectives are `asm!`, since Rust cannot spell the types of all their intrinsics. A call of
+//! `activemask` beside each makes the code convergent, and the assembler drops it.
+
+#[cfg(not(target_arch = "nvptx64"))]
+use warpsmith_emulator::{shared, thread::exchange};
+
+/// `asm!` that the compiler will not copy into the arms of a branch.
+#[cfg(target_arch = "nvptx64")]
+macro_rules! convergent {
+    ($($assembly:tt)*) => {{
+        llvm!("nvvm.activemask", () -> u32);
+        core::arch::asm!($($assembly)*);
+    }};
+}
+
+macro_rules! products {
+    ($($(#[$doc:meta])* $name:ident: $shape:literal, $values:expr;)*) => {$(
+        $(#[$doc])*
+        #[inline(always)]
+        #[track_caller]
+        #[must_use]
+        pub fn $name(a: [u32; 4], b: [u32; 2], c: [f32; 4]) -> [f32; 4] {
+            twins! {
+                gpu: {
+                    let mut d = c;
+                    convergent!(
+                        concat!(
+                            "mma.sync.aligned.", $shape,
+                            ".f32 {{{0},{1},{2},{3}}}, {{{4},{5},{6},{7}}}, {{{8},{9}}}, {{{10},{11},{12},{13}}};"
+                        ),
+                        out(reg32) d[0], out(reg32) d[1], out(reg32) d[2], out(reg32) d[3],
+                        in(reg32) a[0], in(reg32) a[1], in(reg32) a[2], in(reg32) a[3],
+                        in(reg32) b[0], in(reg32) b[1],
+                        in(reg32) c[0], in(reg32) c[1], in(reg32) c[2], in(reg32) c[3],
+                        options(nomem, nostack),
+                    );
+                    d
+                },
+                cpu: emulate(stringify!($name), [a[0], a[1], a[2], a[3], b[0], b[1]].map($values), c),
+            }
+        }
+    )*};
+}
+
+products! {
+    /// `a * b + c` with a depth of 8. A word is an `f32`, whose low 13 bits are ignored.
+    multiply_tf32: "m16n8k8.row.col.f32.tf32.tf32", |word| [f32::from_bits(word & !0x1FFF), 0.0];
+    /// `a * b + c` with a depth of 16. A word is two `f16`.
+    multiply_f16: "m16n8k16.row.col.f32.f16.f16",
+        |word| bytemuck::cast::<_, [half::f16; 2]>(word).map(half::f16::to_f32);
+    /// `a * b + c` with a depth of 16. A word is two `bf16`.
+    multiply_bf16: "m16n8k16.row.col.f32.bf16.bf16",
+        |word| [f32::from_bits(word << 16), f32::from_bits(word & !0xFFFF)];
+}
+
+/// A product of 16 by 8, from the values in each lane's four words of `a` and two of `b`.
+#[cfg(not(target_arch = "nvptx64"))]
+#[track_caller]
+fn emulate(name: &'static str, words: [[f32; 2]; 6], c: [f32; 4]) -> [f32; 4] {
+    exchange(name, words, |lanes, lane| {
+        core::array::from_fn(|i| {
+            let (row, column) = (&lanes[lane / 4 * 4..], &lanes[(lane % 4 * 2 + i % 2) * 4..]);
+            let dot =
+                |[a, b]: [f32; 2], [x, y]: [f32; 2]| a as f64 * x as f64 + b as f64 * y as f64;
+            let mut sum = c[i] as f64;
+            for t in 0..4 {
+                sum += dot(row[t][i / 2], column[t][4]) + dot(row[t][i / 2 + 2], column[t][5]);
+            }
+            sum as f32
+        })
+    })
+}
+
+/// `a * b + c` in `f64`, with a depth of 8. Each "word" of the layout is an `f64`.
+#[inline(always)]
+#[track_caller]
+#[must_use]
+pub fn multiply_f64(a: [f64; 4], b: [f64; 2], c: [f64; 4]) -> [f64; 4] {
+    twins! {
+        gpu: {
+            let mut d = c;
+            crate::unroll!(for i in 0..4 => convergent!(
+                "mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {{{0},{1}}}, {{{2}}}, {{{3}}}, {{{0},{1}}};",
+                inout(reg64) d[i % 2 * 2], inout(reg64) d[i % 2 * 2 + 1], in(reg64) a[i], in(reg64) b[i / 2],
+                options(nomem, nostack),
+            ));
+            d
+        },
+        cpu: emulate_f64(a, b, c),
+    }
+}
+
+/// [`multiply_f64`] in one instruction, which an H100 runs at twice the rate.
+///
+/// A kernel that calls it needs compute capability 9.0.
+#[inline(always)]
+#[track_caller]
+#[must_use]
+pub fn multiply_f64_sm90(a: [f64; 4], b: [f64; 2], c: [f64; 4]) -> [f64; 4] {
+    twins! {
+        gpu: {
+            let mut d = c;
+            convergent!(
+                "mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {{{0},{1},{2},{3}}}, {{{4},{5},{6},{7}}}, {{{8},{9}}}, {{{0},{1},{2},{3}}};",
+                inout(reg64) d[0], inout(reg64) d[1], inout(reg64) d[2], inout(reg64) d[3],
+                in(reg64) a[0], in(reg64) a[1], in(reg64) a[2], in(reg64) a[3],
+                in(reg64) b[0], in(reg64) b[1],
+                options(nomem, nostack),
+            );
+            d
+        },
+        cpu: emulate_f64(a, b, c),
+    }
+}
+
+#[cfg(not(target_arch = "nvptx64"))]
+#[track_caller]
+fn emulate_f64(a: [f64; 4], b: [f64; 2], c: [f64; 4]) -> [f64; 4] {
+    exchange("multiply_f64", [a[0], a[1], a[2], a[3], b[0], b[1]], |lanes, lane| {
+        core::array::from_fn(|i| {
+            let (row, column) = (&lanes[lane / 4 * 4..], &lanes[(lane % 4 * 2 + i % 2) * 4..]);
+            (0..8)
+                .fold(c[i], |sum, k| sum + row[k % 4][i / 2 + k / 4 * 2] * column[k % 4][4 + k / 4])
+        })
+    })
+}
+
+/// `ldmatrix.x4`.
+///
+/// # Safety
+/// The 16 bytes at `row` are aligned, and lie in a view of shared memory.
+#[inline(always)]
+#[track_caller]
+pub unsafe fn load_matrices(row: u32) -> [u32; 4] {
+    twins! {
+        gpu: {
+            let mut words = [0; 4];
+            convergent!(
+                "ldmatrix.sync.aligned.m8n8.x4.shared.b16 {{{},{},{},{}}}, [{}];",
+                out(reg32) words[0], out(reg32) words[1], out(reg32) words[2], out(reg32) words[3],
+                in(reg32) row,
+                options(readonly, nostack),
+            );
+            words
+        },
+        cpu: exchange("load_matrices", shared::read::<[u32; 4]>(row), |rows, lane| {
+            core::array::from_fn(|matrix| rows[8 * matrix + lane / 4][lane % 4])
+        }),
+    }
+}
+
+/// The nearest `bf16` to each of two values, as one word. `low` takes the low half.
+#[inline(always)]
+#[must_use]
+pub fn pack_bf16(low: f32, high: f32) -> u32 {
+    twins! {
+        gpu: pure!("cvt.rn.bf16x2.f32 {}, {}, {};", reg32, in(reg32) high, in(reg32) low),
+        cpu: bytemuck::cast([low, high].map(half::bf16::from_f32)),
+    }
+}

@@ -1,0 +1,58 @@
+//! Reading values that may not be there, without a branch.
+
+use bytemuck::Pod;
+
+use super::Global;
+use crate::arch::{EMULATED, predicated};
+
+impl<T: Pod> Global<T> {
+    /// Element `index` if `wanted`. Otherwise it gives zero, and ignores `index`.
+    ///
+    /// Unlike an `if`, it never branches, so that many reads can be in flight amid other work.
+    ///
+    /// # Safety
+    /// A `wanted` index is in bounds.
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn read_or_zero(self, index: usize, wanted: bool) -> T {
+        // SAFETY: the caller vouches for a wanted element.
+        unsafe { predicated::load_or_zero(self.scalar_address(index, wanted), wanted) }
+    }
+
+    /// The `N` elements, 4 or 8, that lie `stride` apart from `first`, with zeros for all but the first `count`.
+    ///
+    /// A `count` that is not positive reads nothing. It never branches.
+    ///
+    /// # Safety
+    /// The elements that it reads are in bounds.
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn read_strided<const N: usize>(
+        self,
+        first: usize,
+        stride: u32,
+        count: i32,
+    ) -> [T; N] {
+        const { assert!(N == 4 || N == 8) };
+        if EMULATED && count > 0 {
+            self.check_bounds(first + (N.min(count as usize) - 1) * stride as usize, 1);
+        }
+        let address = self.scalar_address(first, count > 0);
+        // SAFETY: the caller vouches for the elements.
+        let fours = unsafe {
+            let low = predicated::load_four::<T, 0>(address, stride, count);
+            [low, if N == 8 { predicated::load_four::<T, 4>(address, stride, count) } else { low }]
+        };
+        core::array::from_fn(|i| fours[i / 4][i % 4])
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn scalar_address(self, index: usize, wanted: bool) -> u64 {
+        const {
+            let whole = matches!(size_of::<T>(), 2 | 4 | 8) && align_of::<T>() == size_of::<T>();
+            assert!(whole, "the element is a scalar of 2, 4 or 8 bytes");
+        }
+        if EMULATED && !wanted { 0 } else { self.address_of::<1>(index, size_of::<T>()) }
+    }
+}
