@@ -37,9 +37,11 @@ macro_rules! with_vector {
     };
 }
 
+mod backward;
 mod col2im;
 mod convert;
 mod csr;
+mod dense;
 mod direct;
 mod fused;
 mod im2col;
@@ -49,6 +51,7 @@ mod product;
 mod reorg;
 mod shape;
 
+pub use backward::Backward;
 pub use csr::Csr;
 pub use fused::Fused;
 pub use operand::Operand;

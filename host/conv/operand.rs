@@ -23,6 +23,15 @@ impl<T: Element> Operand<'_, T> {
         }
     }
 
+    /// A checked copy: a CSR matrix as it is, or a dense one's nonzeros. It waits.
+    pub(super) fn to_csr(self, name: &'static str, gpu: &Gpu, size: [usize; 2]) -> Result<Csr<T>> {
+        self.check(name, gpu, size)?;
+        match self {
+            Self::Dense(dense) => gpu.to_csr(size, dense),
+            Self::Csr(csr) => gpu.csr(size, csr.offsets(), csr.columns(), csr.values()),
+        }
+    }
+
     /// What is stored. If that is nothing, the matrix is known to be zero.
     pub(super) fn values(&self) -> View<'_, T> {
         match self {

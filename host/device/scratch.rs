@@ -16,6 +16,8 @@ pub(crate) struct Scratch {
     pub zeros: Buffer<u64>,
     /// Holds nothing from one call to the next.
     pub bytes: Buffer<u8>,
+    /// Like `bytes`, for the partial sums of matrix products. Empty until [`Gpu::reserve_tiles`].
+    pub tiles: Buffer<u8>,
     /// Those not in use. There are as many as threads have ever waited at once.
     trays: Vec<Tray>,
 }
@@ -24,12 +26,14 @@ impl Scratch {
     pub const COUNTERS: usize = 4096;
     pub const ZEROS: usize = 1 << 17;
     pub const BYTES: usize = 1 << 20;
+    pub const TILE_BYTES: usize = 32 << 20;
 
     pub(super) fn new(stream: &Arc<Stream>) -> Result<Self> {
         Ok(Self {
             counters: Buffer::zeroed(stream, Self::COUNTERS)?,
             zeros: Buffer::zeroed(stream, Self::ZEROS)?,
             bytes: Buffer::zeroed(stream, Self::BYTES)?,
+            tiles: Buffer::zeroed(stream, 0)?,
             trays: Vec::new(),
         })
     }
@@ -79,5 +83,14 @@ impl Gpu {
     /// Hold this until the last operation that uses it is queued. The stream's order does the rest.
     pub(crate) fn scratch(&self) -> MutexGuard<'_, Scratch> {
         self.scratch.lock()
+    }
+
+    /// Makes [`Scratch::tiles`], once. It never moves, so a captured graph may go on using it.
+    pub(crate) fn reserve_tiles(&self) -> Result<()> {
+        let mut scratch = self.scratch();
+        if scratch.tiles.is_empty() {
+            scratch.tiles = self.zeros(Scratch::TILE_BYTES)?;
+        }
+        Ok(())
     }
 }

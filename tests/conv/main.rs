@@ -4,8 +4,10 @@
 mod common;
 #[macro_use]
 mod inputs;
+mod backward;
 mod convert;
 mod csr;
+mod dense;
 mod direct;
 mod large;
 mod lowering;

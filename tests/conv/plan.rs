@@ -7,16 +7,25 @@ use warpsmith::{Gpu, Result, f16};
 
 use crate::common::{assert_refused, gpu, poisoned, seeded, vectors};
 use crate::inputs::{Offset, awkward_shapes, shapes, untidy};
-use crate::reference::{self, HostCsr, Real, compare, random};
+use crate::reference::{self, HostCsr, Real, Sum, compare, random};
 
 fn forced() -> impl Iterator<Item = Options> {
     Method::ALL.iter().map(|&method| Options::new().method(method))
 }
 
-fn forward<'a, T: Real>(plan: &Plan<T>, images: impl Into<Operand<'a, T>>) -> Result<Vec<T>> {
+pub fn forward<'a, T: Real>(plan: &Plan<T>, images: impl Into<Operand<'a, T>>) -> Result<Vec<T>> {
     let mut features = poisoned(plan.shape().output_len());
     plan.forward(images.into(), &mut features)?;
     gpu().download(&features)
+}
+
+/// The sums that `plan` should give, with the allowance for its method.
+pub fn expected<T: Real>(plan: &Plan<T>, images: &[T], filter: &HostCsr<T>) -> Vec<Sum> {
+    let mut sums = reference::conv2d(plan.shape(), images, filter);
+    if plan.method() == Method::Dense {
+        sums.iter_mut().for_each(|sum| sum.on_tensor_cores::<T>(false));
+    }
+    sums
 }
 
 /// Checks one convolution. The seed also draws the operands' forms, their offsets and the fused steps.
@@ -60,7 +69,7 @@ pub fn convolve_on<T: Real>(
     }
 
     let plane: usize = shape.output().iter().product();
-    let mut sums = reference::conv2d(shape, &images, &filter);
+    let mut sums = expected(&plan, &images, &filter);
     for (i, sum) in sums.iter_mut().enumerate() {
         if plan.method() == Method::Lowering {
             // It rounds its product to `T` before the fused steps.
@@ -140,7 +149,7 @@ fn values_change_without_planning_again() -> Result<()> {
         plan.update_values(Offset::upload(&filter.values, 1)?.view())?;
         assert_refused(plan.update_values(&poisoned(filter.values.len() + 1)), "values");
         let found = forward(&plan, &gpu().upload(&images)?)?;
-        assert_eq!(compare(&found, &reference::conv2d(shape, &images, &filter)), Ok(()));
+        assert_eq!(compare(&found, &expected(&plan, &images, &filter)), Ok(()));
         Ok(())
     }
     let shape = Geometry::new([2, 12, 6, 7], [9, 3, 3]).padding([1, 1]).check()?;
@@ -176,9 +185,12 @@ fn a_nan_spoils_the_outputs_that_read_it_and_no_others() -> Result<()> {
         let weights = random::<T>(rng, shape.filter_len(), 0.7);
         let plan =
             gpu().with_multiprocessors(1).conv2d_with(shape, &gpu().upload(&weights)?, options)?;
-        let filter = HostCsr::from_dense(shape.filter_size(), &weights);
+        let filter = match plan.method() {
+            Method::Dense | Method::Scalar => HostCsr::full(shape.filter_size(), &weights),
+            _ => HostCsr::from_dense(shape.filter_size(), &weights),
+        };
         let found = forward(&plan, &gpu().upload(&images)?)?;
-        assert_eq!(compare(&found, &reference::conv2d(shape, &images, &filter)), Ok(()));
+        assert_eq!(compare(&found, &expected(&plan, &images, &filter)), Ok(()));
         Ok(())
     }
     for stride in [1, 2] {

@@ -88,6 +88,12 @@ impl<T: Real> HostCsr<T> {
         Self::from_rows(width, (0..rows).map(row))
     }
 
+    /// Every element of `dense`, zeros too.
+    pub fn full([rows, width]: [usize; 2], dense: &[T]) -> Self {
+        let row = |i: usize| (0..).zip(dense[i * width..][..width].iter().copied()).collect();
+        Self::from_rows(width, (0..rows).map(row))
+    }
+
     /// The columns and values of row `i`.
     pub fn row(&self, i: usize) -> impl Iterator<Item = (u32, T)> {
         (self.offsets[i] as usize..self.offsets[i + 1] as usize)
@@ -167,6 +173,13 @@ impl Sum {
         self.terms += 1;
     }
 
+    /// Allows for `f32` products that are off by 2^-17 at worst, or by 2^-10 in `tf32`.
+    pub fn on_tensor_cores<T: Real>(&mut self, tf32: bool) {
+        if size_of::<T>() == 4 {
+            self.terms += if tf32 { 1 << 13 } else { 1 << 6 };
+        }
+    }
+
     /// Whether rounding explains `found`. A sum that is not finite admits only what is not finite.
     pub fn admits<T: Real>(&self, found: T) -> bool {
         let (found, epsilon) = (found.to_f64(), T::tolerance(self.terms, self.magnitude));
@@ -241,4 +254,49 @@ pub fn conv2d_plane<T: Real>(
 pub fn conv2d<T: Real>(shape: &Shape, images: &[T], filter: &HostCsr<T>) -> Vec<Sum> {
     let planes = (0..shape.batch).flat_map(|n| (0..shape.filters).map(move |k| [n, k]));
     planes.flat_map(|plane| conv2d_plane(shape, images, filter, plane)).collect()
+}
+
+/// The gradient of plane `c` of image `n`, from the output's `gradient` and a dense `filter`.
+pub fn data_gradient_plane<T: Real>(
+    shape: &Shape,
+    gradient: &[T],
+    filter: &[T],
+    [n, c]: [usize; 2],
+) -> Vec<Sum> {
+    let ([r, s], [p, q]) = (shape.window, shape.output());
+    let (filters, channels) = (shape.filters / shape.groups, shape.channels / shape.groups);
+    let mut sums = vec![Sum::default(); shape.image[0] * shape.image[1]];
+    for k in (0..filters).map(|k| c / channels * filters + k) {
+        for tap in 0..r * s {
+            let weight = filter[(k * channels + c % channels) * r * s + tap].to_f64();
+            for output in 0..p * q {
+                if let Some(i) = pixel(shape, [0, 0], [output / q, output % q], [tap / s, tap % s])
+                {
+                    sums[i]
+                        .add(weight * gradient[(n * shape.filters + k) * p * q + output].to_f64());
+                }
+            }
+        }
+    }
+    sums
+}
+
+/// The gradient of element `index` of a dense filter.
+pub fn weight_gradient<T: Real>(shape: &Shape, images: &[T], gradient: &[T], index: usize) -> Sum {
+    let (width, plane) = (shape.filter_size()[1], shape.output()[0] * shape.output()[1]);
+    let (k, mut sum) = (index / width, Sum::default());
+    let row = k / (shape.filters / shape.groups) * width + index % width;
+    for (i, pixel) in matrix_row(shape, row).enumerate() {
+        let factor = gradient[(i / plane * shape.filters + k) * plane + i % plane].to_f64();
+        sum.add(factor * pixel.map_or(0.0, |pixel| images[pixel].to_f64()));
+    }
+    sum
+}
+
+/// The gradient of filter `k`'s bias.
+pub fn bias_gradient<T: Real>(shape: &Shape, gradient: &[T], k: usize) -> Sum {
+    let (planes, mut sum) =
+        (gradient.chunks(shape.output()[0] * shape.output()[1]), Sum::default());
+    planes.skip(k).step_by(shape.filters).flatten().for_each(|value| sum.add(value.to_f64()));
+    sum
 }

@@ -1,5 +1,6 @@
 //! Convolution and its pieces: `OPERATION/TYPE/...`. docs/lowering.md has the grammar.
 
+mod backward;
 mod convert;
 mod layer;
 mod lowering;
@@ -45,6 +46,29 @@ pub const DEFAULTS: &[&str] = &[
     "conv/f16/n32c128h28k128r3s1/zeros=90/method=direct",
     "conv/bf16/n32c128h28k128r3s1/zeros=90/method=direct",
     "conv_plan/f32/n32c512h7k512r3s1/zeros=90",
+    "conv/f32/n32c64h56k64r3s1",
+    "conv/f32/n32c128h28k128r3s1",
+    "conv/f32/n32c256h14k256r3s1",
+    "conv/f32/n32c512h7k512r3s1",
+    "conv/f32/n32c256h56k64r1s1",
+    "conv/f32/n32c3h224k64r7s2",
+    "conv/f32/n1c256h14k256r3s1",
+    "conv/f64/n32c128h28k128r3s1",
+    "conv/f64/n32c512h7k512r3s1",
+    "conv/f16/n32c128h28k128r3s1",
+    "conv/f16/n32c256h14k256r3s1",
+    "conv_backward_data/f32/n32c64h56k64r3s1",
+    "conv_backward_data/f32/n32c256h14k256r3s1",
+    "conv_backward_filter/f32/n32c64h56k64r3s1",
+    "conv_backward_filter/f32/n32c256h14k256r3s1",
+    "conv/f32/n32c256h14k256r3s1/tf32",
+    "conv/bf16/n32c256h14k256r3s1",
+    "conv/f32/n32c64h56k256r1s1/fused",
+    "conv/f32/n32c128h56k128r3s1g128",
+    "conv_backward_data/f32/n32c128h56k128r3s2",
+    "conv_backward_data/f32/n32c256h14k256r3s1/zeros=90",
+    "conv_backward_values/f32/n32c256h14k256r3s1/zeros=90",
+    "conv_backward_bias/f32/n32c64h56k64r3s1",
 ];
 
 type Run = fn(&Bench, &Case) -> Result<Timing>;
@@ -66,6 +90,9 @@ pub fn run(bench: &Bench, case: &Case) -> Result<Option<Timing>> {
 fn operation<T: Real>(case: &Case) -> Option<Run> {
     Some(match case.operation() {
         "conv" => plan::forward::<T>,
+        "conv_backward_data" => backward::data::<T>,
+        "conv_backward_filter" | "conv_backward_values" => backward::filter::<T>,
+        "conv_backward_bias" => backward::bias::<T>,
         "conv_plan" => plan::prepare::<T>,
         "im2col" => lowering::im2col::<T>,
         "im2col_csr" => lowering::im2col_csr::<T>,

@@ -26,6 +26,7 @@ pub fn forward<T: Real>(bench: &Bench, case: &Case) -> Result<Timing> {
 
     let (filter, plane) =
         (HostCsr::from_dense(shape.filter_size(), &weights), shape.output().iter().product());
+    let tf32 = case.flag("tf32");
     let check_plane = |(i, found): (usize, &[T])| {
         let (n, k) = (i / shape.filters, i % shape.filters);
         if (n + k) % shape.batch >= CHECKED_IMAGES {
@@ -37,6 +38,9 @@ pub fn forward<T: Real>(bench: &Bench, case: &Case) -> Result<Timing> {
             sum.add(bias[k].to_f64());
             sum.add(residual.to_f64());
             sum.value = sum.value.max(0.0);
+        }
+        if plan.method() == Method::Dense {
+            sums.iter_mut().for_each(|sum| sum.on_tensor_cores::<T>(tf32));
         }
         reference::compare(found, &sums)
     };
@@ -59,11 +63,11 @@ pub fn prepare<T: Real>(bench: &Bench, case: &Case) -> Result<Timing> {
     Ok(timing)
 }
 
-fn options(case: &Case) -> Result<Options> {
-    let Some(name) = case.text("method") else { return Ok(Options::new()) };
+pub fn options(case: &Case) -> Result<Options> {
+    let options = if case.flag("tf32") { Options::new().tf32() } else { Options::new() };
+    let Some(name) = case.text("method") else { return Ok(options) };
     let method = Method::ALL.iter().find(|method| format!("{method:?}").eq_ignore_ascii_case(name));
-    Ok(Options::new()
-        .method(*method.with_context(|| format!("`{name}` is none of {:?}", Method::ALL))?))
+    Ok(options.method(*method.with_context(|| format!("`{name}` is none of {:?}", Method::ALL))?))
 }
 
 /// Random weights, or those of `filter=NAME`: the file `NAME.npy` in the folder `WARPSMITH_FILTERS`.

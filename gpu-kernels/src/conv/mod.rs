@@ -6,6 +6,7 @@
 pub mod col2im;
 pub mod convert;
 pub mod csr;
+pub mod dense;
 pub mod direct;
 mod divisor;
 mod element;

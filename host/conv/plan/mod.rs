@@ -8,7 +8,8 @@ pub use options::{Method, Options};
 use parking_lot::Mutex;
 use workspace::Workspace;
 
-use super::direct::Direct;
+use super::dense::{Dense, Passes};
+use super::direct::{Direct, Estimate};
 use super::{Csr, Element, Fused, Geometry, Operand, Shape};
 use crate::error::check_len;
 use crate::{Gpu, Result, View, ViewMut};
@@ -37,14 +38,15 @@ pub struct Plan<T: Element> {
     gpu: Gpu,
     shape: Shape,
     filter: Csr<T>,
-    prepared: Prepared,
+    prepared: Prepared<T>,
     /// Locked until a call has queued all of its launches.
     workspace: Mutex<Workspace<T>>,
 }
 
 /// What each [`Method`] has made of the filter.
 #[derive(Debug)]
-enum Prepared {
+enum Prepared<T: Element> {
+    Dense(Dense<T>),
     Direct(Direct),
     Lowering,
 }
@@ -80,13 +82,16 @@ impl Gpu {
         filter: impl Into<Operand<'a, T>>,
         options: Options,
     ) -> Result<Plan<T>> {
-        let (filter, size) = (filter.into(), shape.filter_size());
-        filter.check("filter", self, size)?;
-        let filter = match filter {
-            Operand::Dense(dense) => self.to_csr(size, dense),
-            Operand::Csr(csr) => self.csr(size, csr.offsets(), csr.columns(), csr.values()),
-        }?;
-        let prepared = match options.method.unwrap_or(Method::Direct) {
+        let filter = filter.into().to_csr("filter", self, shape.filter_size())?;
+        let passes = Passes::forward(self, shape, options);
+        let quicker = || match Estimate::new::<T>(self.properties(), shape, filter.entries()).clocks
+            < passes.clocks()
+        {
+            true => Method::Direct,
+            false => Method::Dense,
+        };
+        let prepared = match options.method.unwrap_or_else(quicker) {
+            Method::Dense | Method::Scalar => Prepared::Dense(passes.prepare(self, &filter)?),
             Method::Direct => Prepared::Direct(Direct::new(self, shape, &filter)?),
             Method::Lowering => Prepared::Lowering,
         };
@@ -99,11 +104,11 @@ impl Gpu {
     }
 }
 
-impl Prepared {
+impl<T: Element> Prepared<T> {
     /// The workspace that one image takes, in elements. CSR images may have to be made dense.
     fn workspace_len(&self, shape: &Shape, csr_images: bool) -> usize {
         match self {
-            Self::Direct(_) => usize::from(csr_images) * shape.input_size()[1],
+            Self::Dense(_) | Self::Direct(_) => usize::from(csr_images) * shape.input_size()[1],
             Self::Lowering => lowering::workspace_len(shape),
         }
     }
@@ -150,6 +155,11 @@ impl<T: Element> Plan<T> {
                 features: features.view_mut().slice(outputs)?,
             };
             match &self.prepared {
+                Prepared::Dense(dense) => {
+                    let images = piece.images(gpu, &mut room)?;
+                    // SAFETY: the piece's arrays are checked, and hold `count` images.
+                    unsafe { dense.run(gpu, count, images, piece.fused, piece.features) }
+                }
                 Prepared::Direct(direct) => {
                     let images = piece.images(gpu, &mut room)?;
                     let Piece { shape, fused, features, .. } = piece;
@@ -169,6 +179,7 @@ impl<T: Element> Plan<T> {
         check_len("values", values.len(), self.filter.entries())?;
         self.gpu.copy_into(values, self.filter.values_mut())?;
         match &mut self.prepared {
+            Prepared::Dense(dense) => dense.set_weights(&self.gpu, &self.filter),
             Prepared::Direct(direct) => direct.set_weights(&self.gpu, self.filter.values()),
             Prepared::Lowering => Ok(()),
         }
@@ -177,7 +188,8 @@ impl<T: Element> Plan<T> {
     /// The method that was chosen or forced.
     #[must_use]
     pub fn method(&self) -> Method {
-        match self.prepared {
+        match &self.prepared {
+            Prepared::Dense(dense) => dense.method(),
             Prepared::Direct(_) => Method::Direct,
             Prepared::Lowering => Method::Lowering,
         }

@@ -8,20 +8,25 @@ pub enum Method {
     Direct,
     /// im2col, a CSR product and reorg. It needs workspace.
     Lowering,
+    /// Tiles of a matrix product on tensor cores, with every weight in them.
+    Dense,
+    /// A multiply-add for every weight. It suits groups of very few filters.
+    Scalar,
 }
 
 impl Method {
     /// Every method.
-    pub const ALL: &[Self] = &[Self::Direct, Self::Lowering];
+    pub const ALL: &[Self] = &[Self::Direct, Self::Lowering, Self::Dense, Self::Scalar];
 }
 
 /// Settings for [`Gpu::conv2d_with`](crate::Gpu::conv2d_with).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[must_use]
 pub struct Options {
-    pub(super) method: Option<Method>,
+    pub(in crate::conv) method: Option<Method>,
     pub(super) workspace_bytes: Option<usize>,
     pub(super) csr_images: bool,
+    pub(in crate::conv) tf32: bool,
 }
 
 impl Options {
@@ -33,6 +38,11 @@ impl Options {
     /// Forces a method.
     pub fn method(self, method: Method) -> Self {
         Self { method: Some(method), ..self }
+    }
+
+    /// Lets tensor cores round `f32` factors to TF32, which has 11 bits. Other types ignore it.
+    pub fn tf32(self) -> Self {
+        Self { tf32: true, ..self }
     }
 
     /// Limits the workspace. The plan then works through the batch in pieces that fit, and is

@@ -38,6 +38,11 @@ const COUNTS: &[(&str, &str, RangeInclusive<usize>)] = &[
     ("im2col_*", "CALL|MUFU", NONE),
     ("col2im_*", "CALL|MUFU|ATOMG|RED|REDG", NONE),
     ("swap_axes_*", "CALL|MUFU", NONE),
+    // Dense layers multiply on tensor cores, and divide without a subroutine or the float unit.
+    ("dense_*", "HMMA|DMMA", SOME),
+    ("dense_*", "LDSM", SOME),
+    ("dense_*", "CALL|MUFU", NONE),
+    ("dense_sweep_*", "LDGSTS.E.BYPASS.128", SOME),
     // A sum is one carry chain, a product one instruction for each pair of limbs, and loads are wide.
     ("u256_add", "SEL", NONE),
     ("u256_sub", "SEL", NONE),

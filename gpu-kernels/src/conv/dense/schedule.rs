@@ -1,0 +1,134 @@
+//! How blocks share a product, so that none idles while others finish a last wave of tiles.
+//!
+//! The stages of all tiles form one sequence, and each block takes an equal stretch of it. Where
+//! several blocks share a tile, their sums are added up a tree of teams. The last of a team to finish
+//! adds them in the blocks' order, so the result does not depend on which that is.
+
+use core::ops::Range;
+
+use warpsmith_std::prelude::*;
+
+use super::precision::{Precision, Sum};
+use super::tile::{Finished, Sums, Tiling, skip};
+use crate::conv::Divisor;
+
+/// The most sums that one block adds at a time. It is a power of two.
+pub const TEAM: u32 = 8;
+
+/// The tiles of a product, and each block's share of their stages.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Schedule {
+    /// The tiles down one group's product.
+    pub down: Divisor,
+    /// The tiles across it.
+    pub across: Divisor,
+    /// The stages of a tile.
+    pub stages: Divisor,
+    /// The stages that a block takes.
+    pub share: Divisor,
+    /// The stages of all tiles, fewer than 2^31.
+    pub total: u32,
+}
+
+/// Which tile of which group.
+#[derive(Clone, Copy)]
+pub(super) struct Place {
+    pub group: u32,
+    pub down: u32,
+    pub across: u32,
+}
+
+impl Schedule {
+    /// Does the block's share. `multiply` sums some stages of a tile, and `finish` takes a whole one.
+    ///
+    /// # Safety
+    /// The block has the tiling's shared memory. If any tile is shared, each block has a counter, which
+    /// is zero, and room for two tiles in `partials`.
+    #[inline(always)]
+    pub(super) unsafe fn work<P: Precision, S: Tiling>(
+        &self,
+        partials: GlobalMut<Sum<P>>,
+        counters: GlobalMut<u32>,
+        multiply: impl Fn(Place, Range<u32>) -> Sums<P>,
+        finish: impl Fn(Place, Finished<P, S>),
+    ) {
+        let begin = thread::block_idx_x() * self.share.get();
+        let (mut next, end) = (begin, self.total.min(begin + self.share.get()));
+        while next < end {
+            let (tile, first) = self.stages.div_rem(next);
+            let count = (end - next).min(self.stages.get() - first);
+            next += count;
+            let mut sums = multiply(self.place(tile), first..first + count);
+            // Working the tile out again keeps it out of the registers that the product needs.
+            let tile = self.stages.quotient(next - 1);
+            // SAFETY: as the caller promises.
+            unsafe {
+                if self.merge::<P, S>(tile, &mut sums, partials, counters) {
+                    finish(self.place(tile), Finished::new(&sums));
+                }
+            }
+            // The threads meet again, which shows the assembler that its counters are the whole warp's.
+            block::sync_threads();
+        }
+    }
+
+    #[inline(always)]
+    fn place(&self, tile: u32) -> Place {
+        let (rest, down) = self.down.div_rem(tile);
+        let (group, across) = self.across.div_rem(rest);
+        Place { group, down, across }
+    }
+
+    /// Hands in the block's `sums` of `tile`. One of the blocks that share it gets the total, and true.
+    ///
+    /// # Safety
+    /// As for [`Self::work`].
+    #[inline(always)]
+    unsafe fn merge<P: Precision, S: Tiling>(
+        &self,
+        tile: u32,
+        sums: &mut Sums<P>,
+        partials: GlobalMut<Sum<P>>,
+        counters: GlobalMut<u32>,
+    ) -> bool {
+        let start = tile * self.stages.get();
+        let [first, last] =
+            [start, start + self.stages.get() - 1].map(|stage| self.share.quotient(stage));
+        // A block begins at most one shared tile, and goes on with at most one.
+        let slot = |member: u32| {
+            let slot = 2 * (first + member) + u32::from(member == 0);
+            slot as usize * S::ROWS * S::COLUMNS + 4 * block::rank() as usize
+        };
+        // The members of a team lie `apart`, and each team is one member of the next level's.
+        let (blocks, mut member, mut apart) =
+            (last - first + 1, thread::block_idx_x() - first, 1_u32);
+        while apart < blocks {
+            let leader = member & !(TEAM * apart - 1);
+            let members = ((blocks - leader - 1) >> apart.trailing_zeros()).min(TEAM - 1) + 1;
+            // SAFETY: each thread has its own vectors of a slot, and `arrives_last` orders writes and
+            // reads. No block is the second member of two teams, so each team has its own counter.
+            unsafe {
+                if members > 1 {
+                    let mine = skip(partials, slot(member));
+                    each!(for i in 0..4 * S::BANDS => mine.write_vector_unchecked(4 * i * S::THREADS, sums[i / 4][i % 4]));
+                    let counter = (first + leader + apart) as usize;
+                    if !grid::arrives_last(counters.slice_unchecked(counter..counter + 1), members)
+                    {
+                        return false;
+                    }
+                    *sums = Zeroable::zeroed();
+                    for i in 0..members {
+                        let theirs = skip(partials, slot(leader + i * apart));
+                        each!(for i in 0..4 * S::BANDS => {
+                            let (partial, sum) = (theirs.read_vector_unchecked::<4>(4 * i * S::THREADS), &mut sums[i / 4][i % 4]);
+                            unroll!(for j in 0..4 => sum[j] = sum[j] + partial[j]);
+                        });
+                    }
+                }
+            }
+            (member, apart) = (leader, TEAM * apart);
+        }
+        true
+    }
+}

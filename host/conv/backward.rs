@@ -1,0 +1,312 @@
+//! The gradients of a convolution, prepared once.
+
+use parking_lot::Mutex;
+
+use super::dense::{self, Dense, FilterGradient, Passes};
+use super::{
+    Csr, Element, Fused, Geometry, MAX_EXTENT, Operand, Options, Plan, Shape, product_within,
+};
+use crate::error::check_len;
+use crate::{Buffer, Gpu, Result, View, ViewMut};
+
+/// The backward passes of a convolution, with their own copy of the filter.
+///
+/// Each takes the loss's `gradient` at the output, `[N, K, P, Q]`, and is queued. Operands are dense or
+/// CSR. The first call that needs one written out dense allocates the room for that.
+///
+/// ```
+/// use warpsmith::conv::Geometry;
+///
+/// # let gpu = warpsmith::Gpu::from_env()?;
+/// let shape = Geometry::new([1, 1, 1, 3], [1, 1, 2]).check()?;
+/// let backward = gpu.conv2d_backward(&shape, &gpu.upload(&[1.0_f32, 10.0])?)?;
+/// let (images, gradient) = (gpu.upload(&[1.0, 2.0, 3.0])?, gpu.upload(&[1.0, 2.0])?);
+///
+/// let (mut of_images, mut of_filter) = (gpu.zeros(3)?, gpu.zeros(2)?);
+/// backward.data_gradient(&gradient, &mut of_images)?;
+/// backward.filter_gradient(&images, &gradient, &mut of_filter)?;
+/// assert_eq!(gpu.download(&of_images)?, [1.0, 12.0, 20.0]);
+/// assert_eq!(gpu.download(&of_filter)?, [5.0, 8.0]);
+/// # Ok::<(), warpsmith::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Backward<T: Element> {
+    gpu: Gpu,
+    shape: Shape,
+    filter: Csr<T>,
+    /// The index in a dense filter of each entry.
+    places: Buffer<u64>,
+    of_data: Data<T>,
+    of_filter: FilterGradient<T>,
+    /// For dense forms of the images, the gradient and the filter's gradient.
+    rooms: Mutex<[Buffer<T>; 3]>,
+}
+
+/// How the data gradient is computed.
+#[derive(Debug)]
+enum Data<T: Element> {
+    /// As a forward pass, by whichever method suits the filter. Entry `i` of its filter is `order[i]`.
+    Mirrored {
+        plan: Box<Plan<T>>,
+        order: Buffer<u64>,
+        values: Buffer<T>,
+    },
+    Strided(Dense<T>),
+}
+
+impl Gpu {
+    /// Plans the gradients of the convolution of `shape` with `filter`, dense or CSR. It waits.
+    ///
+    /// The filter's pattern is as in [`Self::conv2d`]. `K * R * S` is at most [`MAX_EXTENT`].
+    pub fn conv2d_backward<'a, T: Element>(
+        &self,
+        shape: &Shape,
+        filter: impl Into<Operand<'a, T>>,
+    ) -> Result<Backward<T>> {
+        self.conv2d_backward_with(shape, filter, Options::new())
+    }
+
+    /// [`Self::conv2d_backward`], with TF32 or a forced method.
+    ///
+    /// Only the data gradient of a layer without strides has sparse methods. The other passes choose
+    /// for themselves when one of those is forced.
+    pub fn conv2d_backward_with<'a, T: Element>(
+        &self,
+        shape: &Shape,
+        filter: impl Into<Operand<'a, T>>,
+        options: Options,
+    ) -> Result<Backward<T>> {
+        product_within(
+            "filters",
+            "a patch",
+            &[shape.filters, shape.window[0], shape.window[1]],
+            MAX_EXTENT,
+        )?;
+        let filter = filter.into().to_csr("filter", self, shape.filter_size())?;
+        let (offsets, columns) =
+            (self.download(filter.offsets())?, self.download(filter.columns())?);
+        let rows = offsets
+            .array_windows()
+            .enumerate()
+            .flat_map(|(k, &[start, end])| (start..end).map(move |_| k));
+        let entries: Vec<_> = rows.zip(columns).map(|(k, column)| (k, column as usize)).collect();
+        let places: Vec<_> =
+            entries.iter().map(|(k, column)| (k * filter.size()[1] + column) as u64).collect();
+        let of_data = match mirror(shape) {
+            Some(mirrored) => Data::mirrored(self, &mirrored, &filter, &entries, options)?,
+            None => Data::Strided(Passes::backward(self, shape, options).prepare(self, &filter)?),
+        };
+        Ok(Backward {
+            gpu: self.clone(),
+            shape: *shape,
+            filter,
+            places: self.upload(&places)?,
+            of_data,
+            of_filter: FilterGradient::new(self, shape, options)?,
+            rooms: [self.zeros(0)?, self.zeros(0)?, self.zeros(0)?].into(),
+        })
+    }
+}
+
+/// The convolution that takes the output's gradient to the images', if there is one.
+fn mirror(shape: &Shape) -> Option<Shape> {
+    let Geometry { batch, channels, filters, window: [r, s], .. } = **shape;
+    let padding = |axis: usize| {
+        let reach = (shape.window[axis] - 1) * shape.dilation[axis];
+        let [before, after] = shape.padding[axis].map(|zeros| reach.checked_sub(zeros));
+        (shape.stride[axis] == 1).then_some([before?, after?])
+    };
+    let [p, q] = shape.output();
+    let geometry = Geometry::new([batch, filters, p, q], [channels, r, s]).dilation(shape.dilation);
+    geometry.padding_per_side([padding(0)?, padding(1)?]).groups(shape.groups).check().ok()
+}
+
+impl<T: Element> Data<T> {
+    /// Swaps filters and channels within each group, and turns the window around. `entries` has the
+    /// row and column of each entry of `filter`.
+    fn mirrored(
+        gpu: &Gpu,
+        mirrored: &Shape,
+        filter: &Csr<T>,
+        entries: &[(usize, usize)],
+        options: Options,
+    ) -> Result<Self> {
+        let taps = mirrored.window[0] * mirrored.window[1];
+        let [filters, channels] =
+            [mirrored.channels, mirrored.filters].map(|all| all / mirrored.groups);
+        let moved = entries.iter().zip(0_u64..).map(|(&(k, column), entry)| {
+            let row = k / filters * channels + column / taps;
+            (row as u32, (k % filters * taps + taps - 1 - column % taps) as u32, entry)
+        });
+        let mut moved: Vec<_> = moved.collect();
+        moved.sort_unstable();
+        let start = |row| moved.partition_point(|entry| (entry.0 as usize) < row) as u64;
+        let offsets: Vec<_> = (0..=mirrored.filters).map(start).collect();
+        let (columns, order): (Vec<_>, Vec<_>) =
+            moved.iter().map(|entry| (entry.1, entry.2)).unzip();
+        let (offsets, columns, order) =
+            (gpu.upload(&offsets)?, gpu.upload(&columns)?, gpu.upload(&order)?);
+        // SAFETY: `order` permutes the entries.
+        let values = gpu.produce(order.len(), |values| unsafe {
+            dense::pick(gpu, order.view(), filter.values(), values)
+        })?;
+        let filter = gpu.csr(mirrored.filter_size(), &offsets, &columns, &values)?;
+        Ok(Self::Mirrored {
+            plan: gpu.conv2d_with(mirrored, &filter, options)?.into(),
+            order,
+            values,
+        })
+    }
+}
+
+impl<T: Element> Backward<T> {
+    /// Queues the gradient of the images, `[N, C, H, W]`. This is also the transposed convolution.
+    pub fn data_gradient<'a>(
+        &self,
+        gradient: impl Into<Operand<'a, T>>,
+        of_images: impl Into<ViewMut<'a, T>>,
+    ) -> Result<()> {
+        let (gradient, mut out) = (gradient.into(), of_images.into());
+        self.check(gradient, "of_images", &out, self.shape.input_len())?;
+        match &self.of_data {
+            _ if gradient.values().is_empty() || self.filter.entries() == 0 => out.fill_bytes(0),
+            Data::Mirrored { plan, .. } => plan.forward(gradient, out),
+            Data::Strided(dense) => {
+                let [_, room, _] = &mut *self.rooms.lock();
+                let gradient = self.dense(gradient, room)?;
+                // SAFETY: both arrays are checked, and hold something.
+                unsafe { dense.run(&self.gpu, self.shape.batch, gradient, Fused::new(), out) }
+            }
+        }
+    }
+
+    /// Queues the gradient of the whole filter, `[K, C / G * R * S]`, whatever its pattern.
+    pub fn filter_gradient<'a>(
+        &self,
+        images: impl Into<Operand<'a, T>>,
+        gradient: impl Into<Operand<'a, T>>,
+        of_filter: impl Into<ViewMut<'a, T>>,
+    ) -> Result<()> {
+        let (gradient, out) = (gradient.into(), of_filter.into());
+        self.check(gradient, "of_filter", &out, self.shape.filter_len())?;
+        self.correlate(images.into(), gradient, out, |images, gradient, out, _| {
+            // SAFETY: the arrays are checked, and hold something.
+            unsafe { self.of_filter.whole(&self.gpu, images, gradient, out) }
+        })
+    }
+
+    /// Queues the gradient of each entry of [`Self::filter`], in its order.
+    pub fn values_gradient<'a>(
+        &self,
+        images: impl Into<Operand<'a, T>>,
+        gradient: impl Into<Operand<'a, T>>,
+        of_values: impl Into<ViewMut<'a, T>>,
+    ) -> Result<()> {
+        let (Self { gpu, of_filter, places, .. }, gradient, out) =
+            (self, gradient.into(), of_values.into());
+        self.check(gradient, "of_values", &out, places.len())?;
+        // SAFETY: the arrays are checked, and hold something. The places lie in the filter.
+        self.correlate(images.into(), gradient, out, |images, gradient, out, room| unsafe {
+            if of_filter.is_scalar(gpu, places.len()) {
+                return of_filter.at(gpu, places.view(), images, gradient, out);
+            }
+            of_filter.whole(gpu, images, gradient, self.fit(room, self.shape.filter_len())?)?;
+            dense::pick(gpu, places.view(), room.view(), out)
+        })
+    }
+
+    /// Queues the gradient of the bias: for each filter, the sum of its planes.
+    pub fn bias_gradient<'a>(
+        &self,
+        gradient: impl Into<Operand<'a, T>>,
+        of_bias: impl Into<ViewMut<'a, T>>,
+    ) -> Result<()> {
+        let (gradient, mut out) = (gradient.into(), of_bias.into());
+        self.check(gradient, "of_bias", &out, self.shape.filters)?;
+        if gradient.values().is_empty() {
+            return out.fill_bytes(0);
+        }
+        let [_, room, _] = &mut *self.rooms.lock();
+        // SAFETY: both arrays are checked.
+        unsafe { dense::sum_planes(&self.gpu, &self.shape, self.dense(gradient, room)?, out) }
+    }
+
+    /// Queues a change of the filter's values: one for each entry of [`Self::filter`], in its order.
+    pub fn update_values<'a>(&mut self, values: impl Into<View<'a, T>>) -> Result<()> {
+        let (gpu, given) = (&self.gpu, values.into());
+        given.check_owner("values", gpu)?;
+        check_len("values", given.len(), self.filter.entries())?;
+        gpu.copy_into(given, self.filter.values_mut())?;
+        match &mut self.of_data {
+            Data::Mirrored { plan, order, values } => {
+                // SAFETY: `order` permutes the entries.
+                unsafe { dense::pick(gpu, order.view(), given, values.view_mut()) }?;
+                plan.update_values(&*values)
+            }
+            Data::Strided(dense) => dense.set_weights(gpu, &self.filter),
+        }
+    }
+
+    /// The method of the data gradient.
+    #[must_use]
+    pub fn method(&self) -> super::Method {
+        match &self.of_data {
+            Data::Mirrored { plan, .. } => plan.method(),
+            Data::Strided(dense) => dense.method(),
+        }
+    }
+
+    /// The filter: a CSR one as it was given, or a dense one's nonzeros, row by row.
+    #[must_use]
+    pub fn filter(&self) -> &Csr<T> {
+        &self.filter
+    }
+
+    /// Refuses a `gradient` that does not fit, and the output `name` unless it has `len` elements.
+    fn check(
+        &self,
+        gradient: Operand<T>,
+        name: &'static str,
+        out: &ViewMut<T>,
+        len: usize,
+    ) -> Result<()> {
+        let (shape, [p, q]) = (&self.shape, self.shape.output());
+        gradient.check("gradient", &self.gpu, [shape.batch, shape.filters * p * q])?;
+        out.view().check_owner(name, &self.gpu)?;
+        check_len(name, out.len(), len)
+    }
+
+    /// Checks the images, and gives `queue` both operands dense, and a spare room. If an operand or
+    /// the output holds nothing, it writes zeros instead.
+    fn correlate(
+        &self,
+        images: Operand<T>,
+        gradient: Operand<T>,
+        mut out: ViewMut<T>,
+        queue: impl FnOnce(View<T>, View<T>, ViewMut<T>, &mut Buffer<T>) -> Result<()>,
+    ) -> Result<()> {
+        images.check("images", &self.gpu, self.shape.input_size())?;
+        if images.values().is_empty() || gradient.values().is_empty() || out.is_empty() {
+            return out.fill_bytes(0);
+        }
+        let [first, second, spare] = &mut *self.rooms.lock();
+        queue(self.dense(images, first)?, self.dense(gradient, second)?, out, spare)
+    }
+
+    fn dense<'a>(&self, operand: Operand<'a, T>, room: &'a mut Buffer<T>) -> Result<View<'a, T>> {
+        match operand {
+            Operand::Dense(dense) => Ok(dense),
+            Operand::Csr(csr) => {
+                self.gpu.to_dense_into(csr, self.fit(room, csr.size().iter().product())?)?;
+                Ok(room.view())
+            }
+        }
+    }
+
+    fn fit<'a>(&self, room: &'a mut Buffer<T>, len: usize) -> Result<ViewMut<'a, T>> {
+        if room.len() != len {
+            *room = self.gpu.zeros(len)?;
+        }
+        Ok(room.view_mut())
+    }
+}

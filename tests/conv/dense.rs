@@ -1,0 +1,148 @@
+//! What is particular to tensor cores: tiles, shared tiles, and the accuracy of `f32`.
+
+use fastrand::Rng;
+use warpsmith::conv::{Geometry, Method, Options, Shape};
+use warpsmith::{Result, bf16, f16};
+
+use crate::common::gpu;
+use crate::plan::{convolve, expected, forward};
+use crate::reference::{self, HostCsr, compare, random};
+
+fn dense() -> Options {
+    Options::new().method(Method::Dense)
+}
+
+/// Layers for each tiling, with ragged edges, and rows that do and do not take vectors.
+pub fn tiled_shapes() -> [Shape; 4] {
+    let geometries = [
+        Geometry::new([3, 40, 13, 13], [125, 1, 1]),
+        Geometry::new([5, 14, 10, 10], [60, 3, 3]).padding([1, 1]),
+        Geometry::new([2, 3, 44, 44], [35, 5, 5]).stride([2, 2]).padding([2, 2]),
+        Geometry::new([1, 120, 5, 5], [140, 3, 3]).groups(2),
+    ];
+    geometries.map(|geometry| geometry.check().unwrap())
+}
+
+#[test]
+fn layers_of_several_tiles_are_convolved_rightly() -> Result<()> {
+    for (seed, shape) in (0..).zip(&tiled_shapes()) {
+        for_each_type!(convolve(shape, dense(), seed));
+        convolve::<f32>(shape, dense(), 10 + seed)?;
+    }
+    Ok(())
+}
+
+#[test]
+fn blocks_that_share_tiles_give_the_same_bits_each_time() -> Result<()> {
+    let shape = Geometry::new([2, 100, 6, 7], [20, 3, 3]).padding([1, 1]).check()?;
+    let rng = &mut Rng::with_seed(1);
+    let [images, weights] =
+        [shape.input_len(), shape.filter_len()].map(|len| random::<f32>(rng, len, 0.0));
+    let (on_images, on_weights) = (gpu().upload(&images)?, gpu().upload(&weights)?);
+    for multiprocessors in [1, 3, 13, 132] {
+        let plan = gpu().with_multiprocessors(multiprocessors).conv2d_with(
+            &shape,
+            &on_weights,
+            dense(),
+        )?;
+        let found = forward(&plan, &on_images)?;
+        let filter = HostCsr::full(shape.filter_size(), &weights);
+        assert_eq!(compare(&found, &expected(&plan, &images, &filter)), Ok(()));
+        assert_eq!(found, forward(&plan, &on_images)?);
+    }
+    Ok(())
+}
+
+/// What is done to random pixels, and to random weights.
+type Changes = [fn(f32) -> f32; 2];
+
+/// The norm of the error over that of the result.
+fn relative_error(options: Options, change: Changes) -> Result<f64> {
+    let shape = Geometry::new([1, 512, 4, 4], [16, 3, 3]).check()?;
+    let mut rng = Rng::with_seed(2);
+    let mut draw = |len, change| {
+        random::<f32>(&mut rng, len, 0.0).into_iter().map(change).collect::<Vec<f32>>()
+    };
+    let (images, weights) =
+        (draw(shape.input_len(), change[0]), draw(shape.filter_len(), change[1]));
+    // With one multiprocessor a single block has the whole depth, where sums drift the most.
+    let plan =
+        gpu().with_multiprocessors(1).conv2d_with(&shape, &gpu().upload(&weights)?, options)?;
+    let sums = reference::conv2d(&shape, &images, &HostCsr::full(shape.filter_size(), &weights));
+    let (mut error, mut norm) = (0.0_f64, 0.0_f64);
+    for (found, sum) in forward(&plan, &gpu().upload(&images)?)?.into_iter().zip(sums) {
+        (error, norm) = (error.hypot(f64::from(found) - sum.value), norm.hypot(sum.value));
+    }
+    Ok(error / norm)
+}
+
+#[test]
+fn f32_keeps_its_accuracy_at_every_scale() -> Result<()> {
+    let changes: [Changes; _] = [
+        [|x| x, |w| w],
+        [f32::abs, f32::abs],
+        [|x| x * f32::MAX, |w| w * 1e-30],
+        [|x| x * 1e-33, |w| w * f32::MAX],
+    ];
+    for change in changes {
+        let error = relative_error(dense(), change)?;
+        println!("relative error {error:.2e}");
+        assert!(error < 1.2e-6, "{error:e}");
+    }
+    Ok(())
+}
+
+#[test]
+fn tf32_is_had_by_asking() -> Result<()> {
+    let error = relative_error(dense().tf32(), [|x| x * f32::MAX, |w| w * 1e-30])?;
+    assert!((1e-4..4e-4).contains(&error), "{error:e}");
+    let shape = tiled_shapes()[0];
+    let plan = gpu().conv2d_with(
+        &shape,
+        &gpu().upload(&vec![0.5_f32; shape.filter_len()])?,
+        dense().tf32(),
+    )?;
+    assert!(
+        forward(&plan, &gpu().upload(&vec![3.0; shape.input_len()])?)?
+            .iter()
+            .all(|&sum| sum == 60.0)
+    );
+    convolve::<f16>(&tiled_shapes()[3], dense().tf32(), 1)?;
+    convolve::<bf16>(&tiled_shapes()[3], dense().tf32(), 2)
+}
+
+#[test]
+fn infinities_keep_their_sign_and_every_nan_survives() -> Result<()> {
+    let shape = Geometry::new([1, 1, 1, 5], [3, 1, 1]).check()?;
+    let nans = [0x7F80_0001, u32::MAX].map(f32::from_bits);
+    let images = [f32::INFINITY, f32::NEG_INFINITY, nans[0], nans[1], -1.0];
+    let weights = [2.0, -0.5, f32::INFINITY];
+    let products: Vec<_> =
+        weights.iter().flat_map(|weight| images.map(|pixel| weight * pixel)).collect();
+    for options in [dense(), dense().tf32()] {
+        let plan = gpu().conv2d_with(&shape, &gpu().upload(&weights)?, options)?;
+        assert_eq!(
+            format!("{:?}", forward(&plan, &gpu().upload(&images)?)?),
+            format!("{products:?}")
+        );
+    }
+    Ok(())
+}
+
+#[test]
+fn the_plan_chooses_by_cost_and_not_by_storage() -> Result<()> {
+    let layer = Geometry::new([32, 128, 28, 28], [128, 3, 3]).padding([1, 1]);
+    let (h100, rng) = (gpu().with_multiprocessors(132), &mut Rng::with_seed(3));
+    let choose = |geometry: Geometry, zeros, rng: &mut Rng| -> Result<Method> {
+        let shape = geometry.check()?;
+        let weights = random::<f32>(rng, shape.filter_len(), zeros);
+        let method = h100.conv2d(&shape, &h100.upload(&weights)?)?.method();
+        let stored = HostCsr::from_dense(shape.filter_size(), &weights).upload(&h100)?;
+        assert_eq!(h100.conv2d(&shape, &stored)?.method(), method);
+        Ok(method)
+    };
+    assert_eq!(choose(layer, 0.3, rng)?, Method::Dense);
+    assert_eq!(choose(layer, 0.97, rng)?, Method::Direct);
+    assert_ne!(choose(layer.groups(128), 0.0, rng)?, Method::Dense);
+    Ok(())
+}
