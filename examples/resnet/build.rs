@@ -1,0 +1,3 @@
+fn main() -> Result<(), warpsmith_build::Error> {
+    warpsmith_build::CudaBuilder::new("kernels").build()
+}

@@ -1,0 +1,121 @@
+//! Classifies a photograph, and times the network.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+use image::imageops::FilterType;
+use resnet::{Network, Weights};
+use safetensors::Dtype;
+use safetensors::tensor::TensorView;
+use warpsmith::Gpu;
+use warpsmith::conv::Options;
+
+const SIDE: usize = 224;
+
+/// Classifies a photograph with timm's ResNet-18, -34, -50 or deeper
+#[derive(Parser)]
+struct Arguments {
+    /// The model's safetensors file
+    weights: PathBuf,
+    /// A JPEG or PNG file
+    photograph: PathBuf,
+    /// Classifies this many copies at once
+    #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..))]
+    batch: u16,
+    /// Runs again without this share of each block's weights, and compares the layers' times
+    #[arg(long, value_name = "SHARE")]
+    prune: Option<f64>,
+    /// Lets convolutions round their factors to TF32
+    #[arg(long)]
+    tf32: bool,
+    /// Writes the images and the logits to a safetensors file, for compare.py
+    #[arg(long, value_name = "FILE")]
+    dump: Option<PathBuf>,
+}
+
+fn main() -> Result<()> {
+    let Arguments { weights, photograph, batch, prune, tf32, dump } = Arguments::parse();
+    ensure!(
+        prune.is_none_or(|share| (0.0..=1.0).contains(&share)),
+        "--prune takes a share from 0 to 1"
+    );
+    let file = fs::read(&weights).with_context(|| format!("cannot read {}", weights.display()))?;
+    let (weights, batch) = (Weights::new(&file)?, usize::from(batch));
+    let images = pixels(&photograph)?.repeat(batch);
+    let (gpu, options) =
+        (Gpu::from_env()?, if tf32 { Options::new().tf32() } else { Options::new() });
+    println!("{}, batch {batch}", gpu.properties().name);
+
+    let mut network = Network::new(&gpu, &weights, &images, SIDE, options, 0.0)?;
+    let logits = classify(&gpu, &mut network, batch)?;
+    if let Some(path) = dump {
+        let view = |sides, values| {
+            TensorView::new(Dtype::F32, sides, bytemuck::cast_slice::<f32, u8>(values))
+        };
+        let images = view(vec![batch, 3, SIDE, SIDE], &images)?;
+        let logits = view(vec![batch, logits.len() / batch], &logits)?;
+        safetensors::serialize_to_file([("images", images), ("logits", logits)], None, &path)?;
+    }
+    if let Some(share) = prune {
+        println!(
+            "\nPruned by {share}. Pruning without retraining costs accuracy: expect other answers."
+        );
+        let mut pruned = Network::new(&gpu, &weights, &images, SIDE, options, share)?;
+        classify(&gpu, &mut pruned, batch)?;
+        if !gpu.properties().emulated {
+            compare_layers(&gpu, &mut network, &mut pruned)?;
+        }
+    }
+    Ok(())
+}
+
+/// The middle of the photograph, scaled and normalised as for ImageNet, as three planes.
+fn pixels(path: &Path) -> Result<Vec<f32>> {
+    let photograph =
+        image::open(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let square = photograph.resize_to_fill(256, 256, FilterType::CatmullRom);
+    let middle = square.crop_imm(16, 16, SIDE as u32, SIDE as u32).into_rgb32f();
+    let (means, deviations) = ([0.485, 0.456, 0.406], [0.229, 0.224, 0.225]);
+    let plane = |c: usize| middle.pixels().map(move |pixel| (pixel[c] - means[c]) / deviations[c]);
+    Ok((0..3).flat_map(plane).collect())
+}
+
+/// Prints the five likeliest classes and, on a GPU, the network's time. Returns the logits.
+fn classify(gpu: &Gpu, network: &mut Network, batch: usize) -> Result<Vec<f32>> {
+    let logits = network.logits()?;
+    let mut classes: Vec<_> = logits[..logits.len() / batch].iter().enumerate().collect();
+    classes.sort_by(|a, b| b.1.total_cmp(a.1));
+    let weight = |logit: &f32| (logit - classes[0].1).exp();
+    let total: f32 = classes.iter().map(|class| weight(class.1)).sum();
+    for &(class, logit) in classes.iter().take(5) {
+        println!("ImageNet class {class:3}: {:5.1}%", 100.0 * weight(logit) / total);
+    }
+    if !gpu.properties().emulated {
+        println!("{:.3} ms", microseconds(gpu, || network.run())? / 1e3);
+    }
+    Ok(logits)
+}
+
+fn compare_layers(gpu: &Gpu, whole: &mut Network, pruned: &mut Network) -> Result<()> {
+    println!("\n{:24}{:>10}{:>10}{:>10}  method", "layer", "whole us", "pruned us", "saved us");
+    let steps: Vec<_> = pruned.steps().map(|(name, method)| (name.to_owned(), method)).collect();
+    for (i, (name, method)) in steps.into_iter().enumerate() {
+        let (before, after) =
+            (microseconds(gpu, || whole.step(i))?, microseconds(gpu, || pruned.step(i))?);
+        let method = method.map_or(String::new(), |method| format!("{method:?}"));
+        println!("{name:24}{before:10.1}{after:10.1}{:10.1}  {method}", before - after);
+    }
+    Ok(())
+}
+
+/// The median time of `work`, replayed as a CUDA graph.
+fn microseconds(gpu: &Gpu, mut work: impl FnMut() -> warpsmith::Result<()>) -> Result<f64> {
+    const CALLS: usize = 8;
+    // SAFETY: there is one thread, `work` only queues, and what it borrows outlives the graph.
+    let graph = unsafe { gpu.capture(|| (0..CALLS).try_for_each(|_| work())) }?;
+    let mut times = (0..5).map(|_| gpu.time(|| graph.launch())).collect::<Result<Vec<_>, _>>()?;
+    times.sort();
+    Ok(times[2].as_secs_f64() * 1e6 / CALLS as f64)
+}
