@@ -2,12 +2,17 @@
 
 #![allow(dead_code, reason = "no binary uses all of it")]
 
+use std::cell::Cell;
 use std::io::Write;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use proptest::test_runner::{Config, RngSeed};
 use warpsmith::{Buffer, Error, Gpu, Pod, Result};
+
+thread_local! {
+    static STAND_IN: Cell<Option<&'static Gpu>> = const { Cell::new(None) };
+}
 
 /// The device under test. Its name is printed once, past the harness's capture of output.
 pub fn gpu() -> &'static Gpu {
@@ -17,7 +22,15 @@ pub fn gpu() -> &'static Gpu {
         std::io::stderr().write_all(line.as_bytes()).unwrap();
         gpu
     });
-    &GPU
+    STAND_IN.get().unwrap_or_else(|| &GPU)
+}
+
+/// Runs `checks` with `device` as this thread's [`gpu`].
+pub fn on<R>(device: &'static Gpu, checks: impl FnOnce() -> R) -> R {
+    let before = STAND_IN.replace(Some(device));
+    let outcome = checks();
+    STAND_IN.set(before);
+    outcome
 }
 
 /// An output full of 0xFF bytes, which are a NaN in every float type.
