@@ -7,10 +7,10 @@ use warpsmith::{Result, bf16, f16};
 
 use crate::common::{gpu, poisoned, seeded};
 use crate::inputs::shapes;
-use crate::plan::convolve_on;
+use crate::plan::{convolve_on, forward};
 use crate::reference::{self, HostCsr, compare, random};
 
-fn direct() -> Options {
+pub fn direct() -> Options {
     Options::new().method(Method::Direct)
 }
 
@@ -94,6 +94,17 @@ fn very_uneven_filters_repeat_bit_for_bit_without_workspace() -> Result<()> {
     assert_eq!(compare(&found, &reference::conv2d(&shape, &images, &filter)), Ok(()));
     assert_eq!(found, gpu().download(&second)?);
     assert_eq!(plan.workspace_bytes(), 0);
+    Ok(())
+}
+
+#[test]
+fn duplicates_that_overfill_any_stage_are_gathered() -> Result<()> {
+    let shape = Geometry::new([1, 8, 8, 8], [2, 1, 1]).check()?;
+    let row = |k: usize| vec![(3, 1.0_f32); 30_000 * k + 1];
+    let filter = HostCsr::from_rows(8, (0..2).map(row)).upload(gpu())?;
+    let plan = gpu().conv2d_with(&shape, &filter, direct())?;
+    let found = forward(&plan, &gpu().upload(&[2.0; 512])?)?;
+    assert_eq!(found, [[2.0; 64], [60_002.0; 64]].as_flattened());
     Ok(())
 }
 

@@ -15,3 +15,4 @@ mod onnx;
 mod plan;
 mod reference;
 mod shape;
+mod sizes;

@@ -5,6 +5,7 @@ use warpsmith::Result;
 use warpsmith::conv::Geometry;
 
 use crate::common::{gpu, vectors};
+use crate::plan::{forced, forward};
 
 /// One case: its name, attributes, inputs and output.
 pub struct Case(Value);
@@ -70,13 +71,18 @@ fn the_col2im_cases_pass() -> Result<()> {
 
 #[test]
 #[ignore = "needs WARPSMITH_VECTORS"]
-fn the_conv_cases_pass_by_lowering() -> Result<()> {
+fn the_conv_cases_pass() -> Result<()> {
     for case in Case::all("Conv") {
         let ((sides, images), (taps, filter)) = (case.input(0), case.input(1));
         let geometry = Geometry::new(sides.try_into().unwrap(), [taps[0], taps[2], taps[3]]);
         let shape = case.configure(geometry).check()?;
         let filter = gpu().to_csr(shape.filter_size(), &gpu().upload(&filter)?)?;
-        let matrix = gpu().im2col(&shape, &gpu().upload(&images)?)?;
+        let images = gpu().upload(&images)?;
+        for options in forced() {
+            let plan = gpu().conv2d_with(&shape, &filter, options)?;
+            assert_eq!(forward(&plan, &images)?, case.output(), "{}, {options:?}", case.name());
+        }
+        let matrix = gpu().im2col(&shape, &images)?;
         let features = gpu().reorg(&shape, &gpu().filter_product(&shape, &filter, &matrix)?)?;
         assert_eq!(gpu().download(&features)?, case.output(), "{}", case.name());
     }

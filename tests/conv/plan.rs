@@ -1,15 +1,17 @@
 //! Whole convolutions, by every method.
 
+use std::sync::LazyLock;
+
 use fastrand::Rng;
 use proptest::prelude::*;
 use warpsmith::conv::{Fused, Geometry, Method, Operand, Options, Plan, Shape};
 use warpsmith::{Gpu, Result, f16};
 
-use crate::common::{assert_refused, gpu, poisoned, seeded, vectors};
+use crate::common::{assert_refused, gpu, on, poisoned, seeded};
 use crate::inputs::{Offset, awkward_shapes, shapes, untidy};
 use crate::reference::{self, HostCsr, Real, Sum, compare, random};
 
-fn forced() -> impl Iterator<Item = Options> {
+pub fn forced() -> impl Iterator<Item = Options> {
     Method::ALL.iter().map(|&method| Options::new().method(method))
 }
 
@@ -173,32 +175,57 @@ fn the_workspace_stays_inside_its_budget() -> Result<()> {
     Ok(())
 }
 
+/// Checks a convolution of images that have a few pixels that are not finite, and lie among NaNs.
+pub fn spoil<T: Real>(shape: &Shape, options: Options, seed: u64) -> Result<()> {
+    let (rng, len) = (&mut Rng::with_seed(seed), shape.input_len());
+    let mut images = random::<T>(rng, len, 0.0);
+    // Corners and edges lie next to the padding, and to other rows and images.
+    let row_end = rng.usize(1..=len).next_multiple_of(shape.image[1]) - 1;
+    for (i, value) in [(0, f64::NAN), (row_end, f64::INFINITY), (len - 1, f64::NAN)] {
+        images[i] = T::from_f64(value);
+    }
+    let weights = random::<T>(rng, shape.filter_len(), 0.7);
+    let plan = gpu().conv2d_with(shape, &gpu().upload(&weights)?, options)?;
+    let filter = match plan.method() {
+        Method::Dense | Method::Scalar if plan.filter().entries() > 0 => {
+            HostCsr::full(shape.filter_size(), &weights)
+        }
+        _ => HostCsr::from_dense(shape.filter_size(), &weights),
+    };
+    let found = forward(&plan, Offset::upload(&images, [0, 1, 2, 4, 8][rng.usize(..5)])?.view())?;
+    assert_eq!(compare(&found, &expected(&plan, &images, &filter)), Ok(()), "{shape:?}, {seed}");
+    Ok(())
+}
+
 #[test]
 fn a_nan_spoils_the_outputs_that_read_it_and_no_others() -> Result<()> {
-    fn spoil<T: Real>(shape: &Shape, options: Options) -> Result<()> {
-        let rng = &mut Rng::with_seed(6);
-        let mut images = random::<T>(rng, shape.input_len(), 0.0);
-        // Corners and edges lie next to the padding, and to other rows and images.
-        for (i, value) in [(0, f64::NAN), (23, f64::INFINITY), (images.len() - 1, f64::NAN)] {
-            images[i] = T::from_f64(value);
-        }
-        let weights = random::<T>(rng, shape.filter_len(), 0.7);
-        let plan =
-            gpu().with_multiprocessors(1).conv2d_with(shape, &gpu().upload(&weights)?, options)?;
-        let filter = match plan.method() {
-            Method::Dense | Method::Scalar => HostCsr::full(shape.filter_size(), &weights),
-            _ => HostCsr::from_dense(shape.filter_size(), &weights),
-        };
-        let found = forward(&plan, &gpu().upload(&images)?)?;
-        assert_eq!(compare(&found, &expected(&plan, &images, &filter)), Ok(()));
-        Ok(())
-    }
+    static SMALL: LazyLock<Gpu> = LazyLock::new(|| gpu().with_multiprocessors(1));
     for stride in [1, 2] {
         let geometry = Geometry::new([3, 8, 5, 6], [40, 3, 3]).padding([1, 1]).stride([stride; 2]);
         for options in forced() {
-            for_each_type!(spoil(&geometry.check()?, options));
+            on(&SMALL, || -> Result<()> {
+                for_each_type!(spoil(&geometry.check()?, options, stride as u64));
+                Ok(())
+            })?;
         }
     }
+    Ok(())
+}
+
+#[test]
+fn host_threads_share_a_plan_and_its_workspace() -> Result<()> {
+    let shape = Geometry::new([4, 2, 4, 4], [3, 3, 3]).check()?;
+    let options = Options::new().method(Method::Lowering).workspace_bytes(4 * (18 + 3) * 4);
+    let plan = &gpu().conv2d_with(&shape, &gpu().upload(&[1.0_f32; 54])?, options)?;
+    std::thread::scope(|scope| {
+        for pixel in [1.0, 2.0, 3.0] {
+            scope.spawn(move || {
+                let images = gpu().upload(&[pixel; 128]).unwrap();
+                (0..10)
+                    .for_each(|_| assert_eq!(forward(plan, &images).unwrap(), [18.0 * pixel; 48]));
+            });
+        }
+    });
     Ok(())
 }
 
@@ -225,7 +252,8 @@ fn bad_operands_are_refused_and_nothing_is_written() -> Result<()> {
     assert_refused(gpu().conv2d(&shape, &other.zeros::<f32>(8)?), "filter");
     let (images, mut features) = (ones(18), poisoned(16));
     for options in forced() {
-        let plan = gpu().conv2d_with(&shape, &ones(8), options)?;
+        let mut plan = gpu().conv2d_with(&shape, &ones(8), options)?;
+        assert_refused(plan.update_values(&other.zeros(8)?), "values");
         assert_refused(plan.forward(&ones(17), &mut features), "images");
         assert_refused(plan.forward(&misfit, &mut features), "images");
         assert_refused(plan.forward(&other.zeros(18)?, &mut features), "images");
@@ -237,42 +265,5 @@ fn bad_operands_are_refused_and_nothing_is_written() -> Result<()> {
         assert_refused(fuse(Fused::new().residual(&ones(15))), "residual");
     }
     assert!(gpu().download(&features)?.iter().all(|value| value.is_nan()));
-    Ok(())
-}
-
-#[test]
-#[ignore = "needs WARPSMITH_VECTORS"]
-fn the_onnx_conv_cases_pass() -> Result<()> {
-    let cases: Vec<serde_json::Value> = serde_json::from_str(&vectors("onnx_conv.json")).unwrap();
-    let cases: Vec<_> = cases.iter().filter(|case| case["op"] == "Conv").collect();
-    assert!(!cases.is_empty());
-    for case in cases {
-        let sizes = |value: &serde_json::Value, absent: usize| -> [usize; 4] {
-            std::array::from_fn(|i| value[i].as_u64().map_or(absent, |size| size as usize))
-        };
-        let data = |array: &serde_json::Value| -> Vec<f32> {
-            serde_json::from_value(array["data"].clone()).unwrap()
-        };
-        let (attributes, inputs) = (&case["attributes"], &case["inputs"]);
-        let ([k, _, r, s], [top, left, bottom, right]) =
-            (sizes(&inputs[1]["shape"], 1), sizes(&attributes["pads"], 0));
-        let [stride, dilation] = ["strides", "dilations"].map(|key| sizes(&attributes[key], 1));
-        let mut geometry = Geometry::new(sizes(&inputs[0]["shape"], 1), [k, r, s])
-            .stride([stride[0], stride[1]])
-            .dilation([dilation[0], dilation[1]])
-            .padding_per_side([[top, bottom], [left, right]]);
-        if attributes["auto_pad"] == "SAME_LOWER" {
-            geometry.padding = [0, 1].map(|i| {
-                let Geometry { image, window, .. } = geometry;
-                let zeros = (image[i].div_ceil(stride[i]) - 1) * stride[i] + window[i] - image[i];
-                [zeros.div_ceil(2), zeros / 2]
-            });
-        }
-        let (images, filter) = (gpu().upload(&data(&inputs[0]))?, gpu().upload(&data(&inputs[1]))?);
-        for options in forced() {
-            let plan = gpu().conv2d_with(&geometry.check()?, &filter, options)?;
-            assert_eq!(forward(&plan, &images)?, data(&case["output"]), "{}", case["name"]);
-        }
-    }
     Ok(())
 }

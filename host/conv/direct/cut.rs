@@ -14,6 +14,8 @@ pub const LINE_BYTES: usize = 128;
 const RESIDENT_WARPS: usize = 32;
 /// Shared memory that the driver keeps for each block.
 const RESERVED_BYTES: usize = 1024;
+/// The most shared memory that is used. A [`List`] could not count the entries of longer segments.
+const MOST_SHARED_BYTES: u32 = 1 << 20;
 
 /// What the element type decides.
 #[derive(Clone, Copy, Debug)]
@@ -117,7 +119,8 @@ impl Job {
         let filters =
             (self.shape.filters / self.shape.groups * section_groups).div_ceil(section_bands);
         let owners = filters.div_ceil(slots);
-        let share = (device.max_shared_bytes as usize + RESERVED_BYTES) / resident;
+        let all = device.max_shared_bytes.min(MOST_SHARED_BYTES) as usize;
+        let share = (all + RESERVED_BYTES) / resident;
         let cut = Cut {
             job: *self,
             depth,

@@ -45,7 +45,6 @@ pub struct HostProgram {
     pub words: Vec<u32>,
     pub firsts: Vec<Chunk>,
     pub longest_segment_bytes: usize,
-
     pub places: Vec<u32>,
 }
 

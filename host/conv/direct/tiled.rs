@@ -107,7 +107,6 @@ impl Tiled {
             span: divisor(cut.span()),
             pitch: divisor(cut.pitch()),
             section_channels: cut.section_channels() as u32,
-
             chunks: cut.chunks() as u32,
             lead: cut.lead() as u32,
             shares: (teams * copies) as u32,
@@ -119,7 +118,6 @@ impl Tiled {
             cell_bytes: (cut.chunk_channels() * cut.row_bytes()) as u32,
             parts: cut.parts as u32,
             copiers: cut.copiers() as u32,
-
             slots: cut.slots as u32,
             skew: reach.skew as u32,
             grid: Grid { images: batch.div_ceil(format.cell_images) as u32, ..reach.grid },
