@@ -11,7 +11,7 @@ use warpsmith_kernels::conv::dense::forward::{PACK_THREADS, dense_sweep, pack_fi
 use warpsmith_kernels::conv::dense::scalar::{ROWS, THREADS, scalar_sweep};
 use warpsmith_kernels::conv::dense::schedule::Schedule;
 use warpsmith_kernels::conv::dense::sweep::Sweep;
-use warpsmith_kernels::conv::dense::tile::{Deep, Shallow, Small, Tall};
+use warpsmith_kernels::conv::dense::tile::{Shallow, Small, Tall, Wide};
 use warpsmith_kernels::conv::{Divisor, fused};
 use warpsmith_std::mma::Row;
 use warpsmith_std::{Global, GlobalMut};
@@ -42,7 +42,7 @@ struct Pass<T: Element> {
 
 impl<T: Element> Pass<T> {
     fn new(gpu: &Gpu, sweep: Sweep, options: Options) -> Self {
-        let all = instances!(dense_sweep, T, gpu, options, [Tall, Small], [Deep, Shallow]);
+        let all = instances!(dense_sweep, T, gpu, options, [Tall, Small], [Wide, Shallow]);
         let on_scalars = scalar_clocks(gpu, &sweep);
         match prefer(options, tiles::choose(gpu, all, &sweep, Product::Sweep), on_scalars) {
             Some((tiled, clocks)) => Self { sweep, tiled: Some(tiled), clocks },

@@ -70,6 +70,12 @@ const COUNTS: &[(&str, &str, RangeInclusive<usize>)] = &[
 /// The kernels that may use local memory, each with the measurement that excuses it.
 const LOCAL_MEMORY: &[(&str, &str)] = &[];
 
+/// The kernels that may spill two addresses, to keep three blocks on a multiprocessor. On an H100 they
+/// take 95, 114 and 180 us where their forms with two blocks take 112, 122 and 218.
+const SPILLING: [&str; 3] =
+    ["dense_sweep_split_tall", "dense_sweep_split_wide", "dense_sweep_split_shallow"];
+const SPILLED_BYTES: u32 = 16;
+
 fn covers(pattern: &str, module: &Module) -> bool {
     Pattern::new(pattern).is_ok_and(|pattern| pattern.matches(&module.symbol))
 }
@@ -77,10 +83,12 @@ fn covers(pattern: &str, module: &Module) -> bool {
 /// The rules that a kernel breaks.
 pub fn broken(module: &Module, assembled: &Assembled, code: &Code) -> Vec<String> {
     let mut broken = Vec::new();
-    if assembled.spilled_bytes > 0 {
+    let allowed = if SPILLING.contains(&&*module.symbol) { SPILLED_BYTES } else { 0 };
+    if assembled.spilled_bytes > allowed {
         broken.push(format!("spills {} bytes", assembled.spilled_bytes));
     }
-    if assembled.local_bytes > 0 && !LOCAL_MEMORY.iter().any(|(kernels, _)| covers(kernels, module))
+    if assembled.local_bytes > allowed
+        && !LOCAL_MEMORY.iter().any(|(kernels, _)| covers(kernels, module))
     {
         broken.push(format!("uses {} bytes of local memory", assembled.local_bytes));
     }

@@ -6,7 +6,7 @@ use warpsmith_std::prelude::*;
 use super::precision::{F64Sm90, Precision, Split, Sum, Tf32, UNIT};
 use super::schedule::{Place, Schedule};
 use super::sweep::{Sweep, Window};
-use super::tile::{self, Deep, Feed, Finished, Held, Shallow, Small, Stage, Tall, Tiling, skip};
+use super::tile::{self, Feed, Finished, Held, Shallow, Small, Stage, Tall, Tiling, Wide, skip};
 use crate::conv::fused::Fused;
 use crate::conv::{Divisor, Element};
 
@@ -58,7 +58,7 @@ pub unsafe fn pack_filter<P: Precision>(
 #[kernel(
     threads = S::THREADS, min_blocks = S::RESIDENT,
     for (P, S) in [
-        (Split, Deep), (Split, Shallow), (Split, Small),
+        (Split, Tall), (Split, Wide), (Split, Shallow), (Split, Small),
         (Tf32, Tall), (Tf32, Small), (f16, Tall), (f16, Small), (bf16, Tall), (bf16, Small),
         (f64, Small), (F64Sm90, Small),
     ]
