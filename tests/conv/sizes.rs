@@ -3,12 +3,13 @@
 use std::sync::LazyLock;
 
 use fastrand::Rng;
-use warpsmith::conv::{Geometry, MAX_EXTENT, Shape};
+use warpsmith::conv::{Geometry, MAX_EXTENT, Method, Shape};
 use warpsmith::{Emulation, Gpu, Result};
 
 use crate::common::on;
 use crate::direct::direct;
 use crate::plan::{convolve, spoil};
+use crate::reference::HostCsr;
 
 fn emulator(kilobytes: u32, multiprocessors: u32) -> Gpu {
     Gpu::emulated_with(Emulation { max_shared_bytes: kilobytes << 10, ..Emulation::default() })
@@ -94,6 +95,19 @@ fn steps_and_padding_near_the_limit_convolve() -> Result<()> {
     ];
     for (seed, geometry) in (0..).zip(geometries) {
         on(&DEVICES[1], || convolve::<f32>(&geometry.check()?, direct(), seed))?;
+    }
+    Ok(())
+}
+
+/// By time alone, the tensor cores would win here.
+#[test]
+fn a_large_and_nearly_empty_filter_is_not_made_dense() -> Result<()> {
+    let geometry = Geometry::new([3, 9630, 3, 11_560_042], [52_965, 2, 3]).groups(535);
+    let shape = geometry.stride([3032, 3]).dilation([2, 2]).padding([1, 170_084]).check()?;
+    let rows = (0..shape.filters).map(|k| vec![(0, 1.0_f32); usize::from(k < 5134)]);
+    let filter = HostCsr::from_rows(shape.filter_size()[1], rows);
+    for device in &*DEVICES {
+        assert_eq!(device.conv2d(&shape, &filter.upload(device)?)?.method(), Method::Direct);
     }
     Ok(())
 }

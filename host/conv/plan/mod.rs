@@ -84,12 +84,12 @@ impl Gpu {
     ) -> Result<Plan<T>> {
         let filter = filter.into().to_csr("filter", self, shape.filter_size())?;
         let passes = Passes::forward(self, shape, options);
-        let quicker = || match Estimate::new::<T>(self.properties(), shape, filter.entries()).clocks
-            < passes.clocks()
-        {
-            true => Method::Direct,
-            false => Method::Dense,
-        };
+        let on_entries = || Estimate::new::<T>(self.properties(), shape, filter.entries()).clocks;
+        let quicker =
+            || match stays_sparse(shape, filter.entries()) || on_entries() < passes.clocks() {
+                true => Method::Direct,
+                false => Method::Dense,
+            };
         let prepared = match options.method.unwrap_or_else(quicker) {
             Method::Dense | Method::Scalar => Prepared::Dense(passes.prepare(self, &filter)?),
             Method::Direct => Prepared::Direct(Direct::new(self, shape, &filter)?),
@@ -102,6 +102,11 @@ impl Gpu {
         }
         Ok(Plan { gpu: self.clone(), shape: *shape, filter, prepared, workspace: workspace.into() })
     }
+}
+
+/// Whether a filter is so large and so empty that its dense form would take memory out of all proportion.
+fn stays_sparse(shape: &Shape, entries: usize) -> bool {
+    shape.filter_len() > entries.saturating_mul(64).max(1 << 22)
 }
 
 impl<T: Element> Prepared<T> {
