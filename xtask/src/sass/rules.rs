@@ -67,14 +67,14 @@ const COUNTS: &[(&str, &str, RangeInclusive<usize>)] = &[
     ("scale_*", "STG.E.128", SOME),
 ];
 
-/// The kernels that may use local memory, each with the measurement that excuses it.
-const LOCAL_MEMORY: &[(&str, &str)] = &[];
-
-/// The kernels that may spill two addresses, to keep three blocks on a multiprocessor. On an H100 they
-/// take 95, 114 and 180 us where their forms with two blocks take 112, 122 and 218.
-const SPILLING: [&str; 3] =
-    ["dense_sweep_split_tall", "dense_sweep_split_wide", "dense_sweep_split_shallow"];
-const SPILLED_BYTES: u32 = 16;
+/// The kernels that may use local memory, spills included, and how many bytes of it.
+const LOCAL_MEMORY: &[(&str, u32)] = &[
+    // These spill two addresses to keep three blocks on a multiprocessor. On an H100 they take 95,
+    // 114 and 180 us where their forms with two blocks take 112, 122 and 218.
+    ("dense_sweep_split_tall", 16),
+    ("dense_sweep_split_wide", 16),
+    ("dense_sweep_split_shallow", 16),
+];
 
 fn covers(pattern: &str, module: &Module) -> bool {
     Pattern::new(pattern).is_ok_and(|pattern| pattern.matches(&module.symbol))
@@ -83,14 +83,11 @@ fn covers(pattern: &str, module: &Module) -> bool {
 /// The rules that a kernel breaks.
 pub fn broken(module: &Module, assembled: &Assembled, code: &Code) -> Vec<String> {
     let mut broken = Vec::new();
-    let allowed = if SPILLING.contains(&&*module.symbol) { SPILLED_BYTES } else { 0 };
-    if assembled.spilled_bytes > allowed {
-        broken.push(format!("spills {} bytes", assembled.spilled_bytes));
-    }
-    if assembled.local_bytes > allowed
-        && !LOCAL_MEMORY.iter().any(|(kernels, _)| covers(kernels, module))
-    {
-        broken.push(format!("uses {} bytes of local memory", assembled.local_bytes));
+    let excuse = LOCAL_MEMORY.iter().find(|(kernels, _)| covers(kernels, module));
+    let Assembled { local_bytes, spilled_bytes, .. } = *assembled;
+    if local_bytes.max(spilled_bytes) > excuse.map_or(0, |&(_, bytes)| bytes) {
+        broken
+            .push(format!("uses {local_bytes} bytes of local memory, and spills {spilled_bytes}"));
     }
     for (_, instructions, allowed) in COUNTS.iter().filter(|(kernels, ..)| covers(kernels, module))
     {

@@ -24,7 +24,7 @@ fn each_operation<T: Integer>(cell: Atomic<T>, [old, new]: [T; 2], seen: GlobalM
     });
 }
 
-/// [`each_operation`] in global memory at each scope, then in shared memory.
+/// Each operation in global memory at each scope, then in shared memory.
 #[kernel(threads = 1, for T in [u32, i32, u64, i64])]
 pub fn operate<T: Integer + Send + Sync>(
     operands: [T; 2],
