@@ -69,6 +69,21 @@ pub const DEFAULTS: &[&str] = &[
     "conv_backward_data/f32/n32c256h14k256r3s1/zeros=90",
     "conv_backward_values/f32/n32c256h14k256r3s1/zeros=90",
     "conv_backward_bias/f32/n32c64h56k64r3s1",
+    // The plot of time against sparsity.
+    "conv/f32/n32c128h28k128r3s1/zeros=0",
+    "conv/f32/n32c128h28k128r3s1/zeros=50",
+    "conv/f32/n32c128h28k128r3s1/zeros=70",
+    "conv/f32/n32c128h28k128r3s1/zeros=80",
+    "conv/f32/n32c128h28k128r3s1/zeros=85",
+    "conv/f32/n32c128h28k128r3s1/zeros=95",
+    "conv/f32/n32c128h28k128r3s1/zeros=99",
+    "conv/f32/n32c128h28k128r3s1/zeros=0/method=direct",
+    "conv/f32/n32c128h28k128r3s1/zeros=50/method=direct",
+    "conv/f32/n32c128h28k128r3s1/zeros=70/method=direct",
+    "conv/f32/n32c128h28k128r3s1/zeros=80/method=direct",
+    "conv/f32/n32c128h28k128r3s1/zeros=85/method=direct",
+    "conv/f32/n32c128h28k128r3s1/zeros=90/method=direct",
+    "conv/f32/n32c128h28k128r3s1/zeros=99/method=direct",
 ];
 
 type Run = fn(&Bench, &Case) -> Result<Timing>;
