@@ -111,6 +111,14 @@ impl Gpu {
         Self { properties, ..self.clone() }
     }
 
+    /// The same stream, choosing its kernels as if the device's compute capability were at most `most`.
+    #[must_use]
+    pub fn with_compute_capability(&self, most: (u32, u32)) -> Self {
+        let compute_capability = self.properties.compute_capability.min(most).max((8, 0));
+        let properties = Arc::new(Properties { compute_capability, ..(*self.properties).clone() });
+        Self { properties, ..self.clone() }
+    }
+
     /// The device's name and size.
     #[must_use]
     pub fn properties(&self) -> &Properties {
