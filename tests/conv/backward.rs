@@ -39,7 +39,7 @@ impl<T: Real> Matrix<T> {
     }
 }
 
-fn differentiate<T: Real>(shape: &Shape, options: Options, seed: u64) -> Result<()> {
+pub fn differentiate<T: Real>(shape: &Shape, options: Options, seed: u64) -> Result<()> {
     let (rng, plane) = (&mut Rng::with_seed(seed), shape.output()[0] * shape.output()[1]);
     let images = Matrix::<T>::new(rng, shape.input_size())?;
     let gradient = Matrix::<T>::new(rng, [shape.batch, shape.filters * plane])?;

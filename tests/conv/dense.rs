@@ -1,14 +1,17 @@
 //! What is particular to tensor cores: tiles, shared tiles, and the accuracy of `f32`.
 
+use std::sync::LazyLock;
+
 use fastrand::Rng;
 use warpsmith::conv::{Geometry, Method, Options, Shape};
-use warpsmith::{Result, bf16, f16};
+use warpsmith::{Gpu, Result, bf16, f16};
 
-use crate::common::gpu;
+use crate::backward::differentiate;
+use crate::common::{gpu, on};
 use crate::plan::{convolve, expected, forward};
 use crate::reference::{self, HostCsr, compare, random};
 
-fn dense() -> Options {
+pub fn dense() -> Options {
     Options::new().method(Method::Dense)
 }
 
@@ -30,6 +33,28 @@ fn layers_of_several_tiles_are_convolved_rightly() -> Result<()> {
         convolve::<f32>(shape, dense(), 10 + seed)?;
     }
     Ok(())
+}
+
+#[test]
+fn f64_is_right_without_the_instruction_of_compute_capability_9() -> Result<()> {
+    static AMPERE: LazyLock<Gpu> = LazyLock::new(|| gpu().with_compute_capability((8, 0)));
+    let shape = Geometry::new([2, 20, 9, 8], [70, 3, 2]).stride([2, 1]).padding([1, 1]).check()?;
+    assert_eq!(AMPERE.properties().compute_capability, (8, 0));
+    on(&AMPERE, || {
+        convolve::<f64>(&tiled_shapes()[0], dense(), 1)?;
+        convolve::<f64>(&shape, dense(), 2)?;
+        differentiate::<f64>(&shape, dense(), 3)
+    })
+}
+
+#[test]
+fn threads_take_turns_at_the_partial_sums() -> Result<()> {
+    static H100: LazyLock<Gpu> = LazyLock::new(|| gpu().with_multiprocessors(132));
+    let shape = Geometry::new([2, 40, 6, 7], [20, 3, 3]).padding([1, 1]).check()?;
+    std::thread::scope(|scope| {
+        let run = |seed| scope.spawn(move || on(&H100, || convolve::<f32>(&shape, dense(), seed)));
+        [1, 2, 3].map(run).into_iter().try_for_each(|thread| thread.join().unwrap())
+    })
 }
 
 #[test]
@@ -144,5 +169,16 @@ fn the_plan_chooses_by_cost_and_not_by_storage() -> Result<()> {
     assert_eq!(choose(layer, 0.3, rng)?, Method::Dense);
     assert_eq!(choose(layer, 0.97, rng)?, Method::Direct);
     assert_ne!(choose(layer.groups(128), 0.0, rng)?, Method::Dense);
+    Ok(())
+}
+
+/// Tiles would be a little quicker here, with 400 MB of packed weights for a filter of 4 MB.
+#[test]
+fn many_groups_of_one_row_are_not_packed_for_tiles() -> Result<()> {
+    let geometry = Geometry::new([32, 1 << 12, 1, 1], [1 << 20, 1, 1]).groups(1 << 12);
+    let shape = geometry.stride([2, 2]).check()?;
+    let (h100, weights) = (gpu().with_multiprocessors(132), vec![1.0_f32; shape.filter_len()]);
+    let filter = HostCsr::full(shape.filter_size(), &weights).upload(&h100)?;
+    assert_eq!(h100.conv2d_backward(&shape, &filter)?.method(), Method::Scalar);
     Ok(())
 }

@@ -3,10 +3,12 @@
 use std::sync::LazyLock;
 
 use fastrand::Rng;
-use warpsmith::conv::{Geometry, MAX_EXTENT, Method, Shape};
+use warpsmith::conv::{Geometry, MAX_EXTENT, Method, Options, Shape};
 use warpsmith::{Emulation, Gpu, Result};
 
+use crate::backward::differentiate;
 use crate::common::on;
+use crate::dense::dense;
 use crate::direct::direct;
 use crate::plan::{convolve, spoil};
 use crate::reference::HostCsr;
@@ -66,6 +68,20 @@ fn lopsided_shapes_convolve_on_every_size() -> Result<()> {
     (0..48).try_for_each(|seed| check(&DEVICES[seed as usize / 12], &lopsided(rng, 400_000), seed))
 }
 
+#[test]
+fn lopsided_shapes_have_right_dense_passes_on_every_size() -> Result<()> {
+    let rng = &mut Rng::with_seed(10);
+    (0..12).try_for_each(|seed| {
+        let shape = lopsided(rng, 30_000);
+        let options = if seed % 3 == 0 || shape.groups > 4 { Options::new() } else { dense() };
+        on(&DEVICES[seed as usize / 3], || {
+            for_one_type!(seed, convolve(&shape, options, seed));
+            for_one_type!(seed, differentiate(&shape, options, seed));
+            Ok(())
+        })
+    })
+}
+
 /// Planes of 7 by 7 start anywhere in a vector, and long sections of them fill the largest stages.
 #[test]
 fn deep_layers_convolve_on_an_h100() -> Result<()> {
@@ -94,7 +110,11 @@ fn steps_and_padding_near_the_limit_convolve() -> Result<()> {
         Geometry::new(wide, [20, 1, 3]).stride([1, far / 4]).padding([0, far / 2]),
     ];
     for (seed, geometry) in (0..).zip(geometries) {
-        on(&DEVICES[1], || convolve::<f32>(&geometry.check()?, direct(), seed))?;
+        let shape = geometry.check()?;
+        for options in [direct(), dense(), Options::new().method(Method::Scalar)] {
+            on(&DEVICES[1], || convolve::<f32>(&shape, options, seed))?;
+            on(&DEVICES[1], || differentiate::<f32>(&shape, options, seed))?;
+        }
     }
     Ok(())
 }

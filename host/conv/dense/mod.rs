@@ -6,7 +6,7 @@ mod gradient;
 mod sweep;
 
 pub(super) use gradient::{FilterGradient, pick, sum_planes};
-use tiles::{Product, Tiled};
+use tiles::{Product, Tile, Tiled};
 use warpsmith_kernels::conv::dense::forward::{PACK_THREADS, dense_sweep, pack_filter};
 use warpsmith_kernels::conv::dense::scalar::{ROWS, THREADS, scalar_sweep};
 use warpsmith_kernels::conv::dense::schedule::Schedule;
@@ -44,11 +44,26 @@ impl<T: Element> Pass<T> {
     fn new(gpu: &Gpu, sweep: Sweep, options: Options) -> Self {
         let all = instances!(dense_sweep, T, gpu, options, [Tall, Small], [Wide, Shallow]);
         let on_scalars = scalar_clocks(gpu, &sweep);
-        match prefer(options, tiles::choose(gpu, all, &sweep, Product::Sweep), on_scalars) {
+        let on_tiles = tiles::choose(gpu, all, &sweep, Product::Sweep)
+            .map(|(tiled, clocks)| (tiled, clocks * bulk::<T>(&sweep, &tiled.tile)));
+        match prefer(options, on_tiles, on_scalars) {
             Some((tiled, clocks)) => Self { sweep, tiled: Some(tiled), clocks },
             None => Self { sweep, tiled: None, clocks: on_scalars },
         }
     }
+}
+
+/// How many times as quick as other methods the tiles must be, to be worth their packed weights.
+///
+/// A group of one filter is packed as 64. Up to 8 times the filter's size, or 64 MiB, is not counted.
+fn bulk<T>(sweep: &Sweep, tile: &Tile) -> f64 {
+    let tap_bytes = (sweep.groups * sweep.rows.get()) as f64
+        * f64::from(sweep.channels.get())
+        * size_of::<T>() as f64;
+    let window = f64::from(sweep.y.weight_side * sweep.x.weight_side);
+    // The phases of a stride share the allowance as they share the taps.
+    let allowed = (8.0 * tap_bytes).max(f64::from(64 << 20) / window) * f64::from(sweep.taps.get());
+    (tile.packed_len(sweep) as f64 * size_of::<Row>() as f64 / allowed).max(1.0)
 }
 
 /// The `tiles` and their clocks, unless the scalar kernel is forced or is the quicker.
@@ -90,7 +105,7 @@ impl<T: Element> Passes<T> {
     }
 
     /// The time that they should take, in an H100's clocks at full speed. Under this load it has 1,790
-    /// a microsecond, and not 1,980.
+    /// a microsecond, and not 1,980. Tiles are charged for their [`bulk`].
     pub fn clocks(&self) -> f64 {
         self.passes.iter().map(|pass| pass.clocks).sum::<f64>() * 1980.0 / 1790.0
     }
@@ -101,11 +116,7 @@ impl<T: Element> Passes<T> {
             let mut len = 0;
             if let Some(Tiled { tile, .. }) = pass.tiled {
                 gpu.reserve_tiles()?;
-                let Schedule { down, stages, .. } =
-                    tile.schedule(gpu, &pass.sweep, Product::Sweep).0;
-                len = (pass.sweep.groups * down.get() * stages.get()) as usize
-                    * tile.planes
-                    * tile.rows;
+                len = tile.packed_len(&pass.sweep);
             }
             Ok((pass, gpu.zeros(len)?))
         };

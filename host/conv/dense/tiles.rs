@@ -138,6 +138,12 @@ impl Tile {
         ]
     }
 
+    /// The rows of 16 bytes that a sweep's packed weights take.
+    pub fn packed_len(&self, sweep: &Sweep) -> usize {
+        let [down, _, stages] = self.counts(sweep, Product::Sweep);
+        sweep.groups as usize * down * stages * self.planes * self.rows
+    }
+
     /// The quickest way to share out a product that [`choose`] has accepted, and its clocks.
     pub fn schedule(&self, gpu: &Gpu, sweep: &Sweep, product: Product) -> (Schedule, f64) {
         let [down, across, stages] = self.counts(sweep, product);

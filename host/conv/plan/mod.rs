@@ -75,7 +75,7 @@ impl Gpu {
         self.conv2d_with(shape, filter, Options::new())
     }
 
-    /// [`Self::conv2d`], with a forced method or a limit on the workspace.
+    /// [`Self::conv2d`], with TF32, a forced method or a limit on the workspace.
     pub fn conv2d_with<'a, T: Element>(
         &self,
         shape: &Shape,
