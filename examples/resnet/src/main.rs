@@ -1,18 +1,18 @@
 //! Classifies a photograph, and times the network.
 
+mod photograph;
+
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
-use image::imageops::FilterType;
+use photograph::{SIDE, pixels};
 use resnet::{Network, Weights};
 use safetensors::Dtype;
 use safetensors::tensor::TensorView;
 use warpsmith::Gpu;
 use warpsmith::conv::Options;
-
-const SIDE: usize = 224;
 
 /// Classifies a photograph with timm's ResNet-18, -34, -50 or deeper
 #[derive(Parser)]
@@ -41,14 +41,17 @@ fn main() -> Result<()> {
         prune.is_none_or(|share| (0.0..=1.0).contains(&share)),
         "--prune takes a share from 0 to 1"
     );
-    let file = fs::read(&weights).with_context(|| format!("cannot read {}", weights.display()))?;
-    let (weights, batch) = (Weights::new(&file)?, usize::from(batch));
+    let unusable = || format!("cannot use the weights in {}", weights.display());
+    let file = fs::read(&weights).with_context(unusable)?;
+    let (weights, batch) = (Weights::new(&file).with_context(unusable)?, usize::from(batch));
     let images = pixels(&photograph)?.repeat(batch);
     let (gpu, options) =
         (Gpu::from_env()?, if tf32 { Options::new().tf32() } else { Options::new() });
     println!("{}, batch {batch}", gpu.properties().name);
 
-    let mut network = Network::new(&gpu, &weights, &images, SIDE, options, 0.0)?;
+    let plan =
+        |share| Network::new(&gpu, &weights, &images, SIDE, options, share).with_context(unusable);
+    let mut network = plan(0.0)?;
     let logits = classify(&gpu, &mut network, batch)?;
     if let Some(path) = dump {
         let view = |sides, values| {
@@ -56,30 +59,20 @@ fn main() -> Result<()> {
         };
         let images = view(vec![batch, 3, SIDE, SIDE], &images)?;
         let logits = view(vec![batch, logits.len() / batch], &logits)?;
-        safetensors::serialize_to_file([("images", images), ("logits", logits)], None, &path)?;
+        safetensors::serialize_to_file([("images", images), ("logits", logits)], None, &path)
+            .with_context(|| format!("cannot write {}", path.display()))?;
     }
     if let Some(share) = prune {
         println!(
             "\nPruned by {share}. Pruning without retraining costs accuracy: expect other answers."
         );
-        let mut pruned = Network::new(&gpu, &weights, &images, SIDE, options, share)?;
+        let mut pruned = plan(share)?;
         classify(&gpu, &mut pruned, batch)?;
         if !gpu.properties().emulated {
             compare_layers(&gpu, &mut network, &mut pruned)?;
         }
     }
     Ok(())
-}
-
-/// The middle of the photograph, scaled and normalised as for ImageNet, as three planes.
-fn pixels(path: &Path) -> Result<Vec<f32>> {
-    let photograph =
-        image::open(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let square = photograph.resize_to_fill(256, 256, FilterType::CatmullRom);
-    let middle = square.crop_imm(16, 16, SIDE as u32, SIDE as u32).into_rgb32f();
-    let (means, deviations) = ([0.485, 0.456, 0.406], [0.229, 0.224, 0.225]);
-    let plane = |c: usize| middle.pixels().map(move |pixel| (pixel[c] - means[c]) / deviations[c]);
-    Ok((0..3).flat_map(plane).collect())
 }
 
 /// Prints the five likeliest classes and, on a GPU, the network's time. Returns the logits.

@@ -1,6 +1,6 @@
 //! The network as a list of steps, each of which writes an array of its own.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use resnet_kernels::{self as kernels, THREADS};
 use warpsmith::conv::{Fused, Geometry, Method, Options, Plan};
 use warpsmith::{Buffer, Gpu, Launch, Ptx};
@@ -51,6 +51,8 @@ struct Builder<'a> {
     weights: &'a Weights<'a>,
     options: Options,
     prune: f64,
+    /// The layers whose tensors have been read.
+    used: Vec<String>,
 }
 
 impl Builder<'_> {
@@ -78,6 +80,11 @@ impl Builder<'_> {
         }
         let geometry = Geometry::new([*batch, depth, *side, *side], [filters, taps, taps]);
         let shape = geometry.stride([stride; 2]).padding([taps / 2; 2]).check()?;
+        if let End::Join(shortcut) = end {
+            let fits = arrays[shortcut].values.len() == shape.output_len();
+            ensure!(fits, "the output of `{name}` does not have the shape of its block's shortcut");
+        }
+        self.used.extend([name].into_iter().chain(norm).map(String::from));
         let plan = gpu.conv2d_with(&shape, &gpu.upload(&layer.filter)?, self.options)?.into();
         let operation = Operation::Convolve { plan, bias: gpu.upload(&layer.bias)?, end };
         self.push(Step { name: name.into(), input, operation }, filters, shape.output()[0])
@@ -95,7 +102,7 @@ impl Builder<'_> {
     /// Two or three convolutions, of which the last but one has the stride, and a way around them.
     fn block(&mut self, name: &str, input: usize, stride: usize) -> Result<usize> {
         let [down, norm] = [0, 1].map(|i| format!("{name}.downsample.{i}"));
-        let shortcut = match self.weights.has(&down) {
+        let shortcut = match self.weights.has(&format!("{name}.downsample")) {
             true => self.convolve(&down, Some(&norm), input, stride, End::Nothing)?,
             false => input,
         };
@@ -132,19 +139,20 @@ impl Network {
             arrays,
             steps: Vec::new(),
         };
-        let mut builder = Builder { network, weights, options, prune };
+        let mut builder = Builder { network, weights, options, prune, used: Vec::new() };
         let mut last = builder.convolve("conv1", Some("bn1"), 0, 2, End::Relu)?;
         last = builder.pool(Operation::MaxPool, last)?;
         for layer in 1..=4 {
             let names = (0..).map(|block| format!("layer{layer}.{block}"));
-            for (block, name) in
-                names.take_while(|name| weights.has(&format!("{name}.conv1"))).enumerate()
-            {
+            for (block, name) in names.take_while(|name| weights.has(name)).enumerate() {
                 last = builder.block(&name, last, if layer > 1 && block == 0 { 2 } else { 1 })?;
             }
         }
         last = builder.pool(Operation::MeanPool, last)?;
         builder.convolve("fc", None, last, 1, End::Nothing)?;
+        if let Some(name) = weights.outside(&builder.used) {
+            bail!("`{name}` has no place in a plain ResNet");
+        }
         Ok(builder.network)
     }
 

@@ -20,11 +20,21 @@ pub(crate) struct Layer {
 impl<'a> Weights<'a> {
     /// Reads the file's header.
     pub fn new(file: &'a [u8]) -> Result<Self> {
-        Ok(Self(SafeTensors::deserialize(file).context("the weights are no safetensors file")?))
+        let tensors = SafeTensors::deserialize(file);
+        Ok(Self(tensors.context("it is cut short, or is no safetensors file")?))
     }
 
-    pub(crate) fn has(&self, layer: &str) -> bool {
-        self.0.tensor(&format!("{layer}.weight")).is_ok()
+    /// Whether any tensor belongs to `module`, a layer or a block.
+    pub(crate) fn has(&self, module: &str) -> bool {
+        self.0.names().iter().any(|name| name.starts_with(&format!("{module}.")))
+    }
+
+    /// The first tensor that belongs to none of `layers`.
+    pub(crate) fn outside(&self, layers: &[String]) -> Option<&str> {
+        let is_inside = |name: &str| {
+            name.rsplit_once('.').is_some_and(|(layer, _)| layers.iter().any(|used| used == layer))
+        };
+        self.0.names().into_iter().filter(|name| !is_inside(name)).min()
     }
 
     /// The layer `name`, and the batch norm `norm`. Without one it is a linear layer, with a bias.

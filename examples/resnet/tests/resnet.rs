@@ -1,7 +1,10 @@
 //! A tiny ResNet with both kinds of block, against nested loops that keep batch norm apart.
 
 use std::collections::BTreeMap;
+use std::fs;
+use std::process::Command;
 
+use image::{Rgb, RgbImage};
 use resnet::{Network, Weights};
 use safetensors::Dtype;
 use safetensors::tensor::TensorView;
@@ -139,8 +142,50 @@ fn pruning_everything_leaves_logits_that_ignore_the_image() {
 }
 
 #[test]
-fn a_missing_tensor_is_named() {
+fn any_missing_tensor_is_named() {
     let (mut model, image, _) = example();
-    model.tensors.remove("layer1.0.bn2.running_var");
-    assert!(run(&model, &image, 0.0).unwrap_err().to_string().contains("layer1.0.bn2.running_var"));
+    for (name, tensor) in model.tensors.clone() {
+        model.tensors.remove(&name);
+        let message = run(&model, &image, 0.0).unwrap_err().to_string();
+        // Without its third filter a bottleneck passes for a basic block, until the shapes disagree.
+        let wanted = if name == "layer2.0.conv3.weight" { "layer2.0" } else { &name };
+        assert!(message.contains(wanted), "{name}: {message}");
+        model.tensors.insert(name, tensor);
+    }
+}
+
+#[test]
+fn another_architecture_is_refused() {
+    let (mut model, image, _) = example();
+    model.tensor("layer1.0.se.fc1.weight".into(), &[2, 4, 1, 1], 0.0);
+    assert!(run(&model, &image, 0.0).unwrap_err().to_string().contains("layer1.0.se.fc1.weight"));
+}
+
+#[test]
+fn a_missing_cut_or_wrong_file_is_named() {
+    let folder = tempfile::tempdir().unwrap();
+    let [weights, photograph] = ["net.safetensors", "cat.jpg"].map(|name| folder.path().join(name));
+    let refused = |name: &str| {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_resnet"));
+        let output = command.args([&weights, &photograph]).output().unwrap();
+        let message = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.code() == Some(1) && message.contains(name), "{message}");
+    };
+    let mut model = example().0;
+    RgbImage::from_fn(300, 200, |x, y| Rgb([9, (x * y) as u8, 0])).save(&photograph).unwrap();
+    let (file, jpeg) = (model.file(), fs::read(&photograph).unwrap());
+
+    refused("net.safetensors");
+    model.tensors.remove("conv1.weight");
+    for wrong in [&file[..file.len() / 2], &jpeg, &model.file()] {
+        fs::write(&weights, wrong).unwrap();
+        refused("net.safetensors");
+    }
+    fs::write(&weights, &file).unwrap();
+    for wrong in [&jpeg[..jpeg.len() / 2], &jpeg[..jpeg.len() - 100], &[], &file] {
+        fs::write(&photograph, wrong).unwrap();
+        refused("cat.jpg");
+    }
+    fs::remove_file(&photograph).unwrap();
+    refused("cat.jpg");
 }
