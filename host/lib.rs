@@ -4,11 +4,12 @@
 //! use warpsmith::Gpu;
 //!
 //! let gpu = Gpu::from_env()?; // `Gpu::new(0)` insists on a real GPU
-//! let values = gpu.upload(&[3, 9, 4])?;
-//! let peaks = gpu.butterfly_max(&values)?;
-//! assert_eq!(gpu.download(&peaks)?, [9, 9, 9]);
+//! let samples = gpu.upload(&[3.0_f32, 4.0])?;
+//! assert_eq!(gpu.norm(&samples)?, 5.0);
 //! # Ok::<(), warpsmith::Error>(())
 //! ```
+//!
+//! The calls are methods of [`Gpu`]. [`reduce`], [`bigint`] and [`conv`] hold their families' types.
 //!
 //! | on a CPU | here |
 //! |---|---|

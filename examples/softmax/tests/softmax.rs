@@ -16,7 +16,10 @@ fn rows_of_any_length_match_the_definition() -> Result<()> {
             let total: f64 = row.iter().map(|&x| f64::from(x).exp()).sum();
             for (&x, &seen) in row.iter().zip(seen) {
                 let expected = f64::from(x).exp() / total;
-                assert!((f64::from(seen) - expected).abs() < 2e-6 * expected, "{seen} for {expected}");
+                assert!(
+                    (f64::from(seen) - expected).abs() < 2e-6 * expected,
+                    "{seen} for {expected}"
+                );
             }
         }
     }
