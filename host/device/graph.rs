@@ -16,8 +16,9 @@ impl Gpu {
     ///
     /// # Safety
     /// Until this returns, no other thread uses the stream, and `work` only queues: it does not wait,
-    /// upload, download, launch a graph, or drop a buffer. Whenever the graph is launched, every buffer and plan that
-    /// `work` used is still alive.
+    /// upload, download, launch a graph, or drop a buffer. Whenever the graph is launched, every
+    /// buffer and plan that `work` used is still alive, and no other thread is in a call that uses
+    /// one: a replay does not take a plan's lock on its workspace.
     pub unsafe fn capture(&self, mut work: impl FnMut() -> Result<()>) -> Result<Graph> {
         // The capture must end even if `work` panics, or the stream would never run anything again.
         let mut panic = None;
