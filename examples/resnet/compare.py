@@ -1,6 +1,7 @@
 """Holds the logits that `resnet --dump` wrote against PyTorch's, and times PyTorch on the same images."""
 
 import argparse
+import copy
 import statistics
 import sys
 from itertools import pairwise
@@ -8,11 +9,23 @@ from itertools import pairwise
 import timm
 import torch
 from safetensors.torch import load_file
+from torch import nn
 
 TOLERANCE = 1e-4
 
 
-def milliseconds(model: torch.nn.Module, images: torch.Tensor) -> float:
+def folded(model: nn.Module) -> nn.Module:
+    """A copy in which each batch norm is folded into the convolution before it, as in the example."""
+    model = copy.deepcopy(model)
+    for parent in list(model.modules()):
+        for (first, conv), (second, norm) in pairwise(list(parent.named_children())):
+            if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
+                setattr(parent, first, nn.utils.fuse_conv_bn_eval(conv, norm))
+                setattr(parent, second, nn.Identity())
+    return model
+
+
+def milliseconds(model: nn.Module, images: torch.Tensor) -> float:
     """The median time of the model, replayed as a CUDA graph after cuDNN has chosen its kernels."""
     model(images)
     graph = torch.cuda.CUDAGraph()
@@ -38,10 +51,23 @@ def main() -> None:
     model = timm.create_model(arguments.model).cuda().eval()
     model.load_state_dict(load_file(arguments.weights))
     dump = load_file(arguments.dump, device="cuda")
-    for name, tf32 in [("TF32", True), ("strict FP32", False)]:
+    images, last = dump["images"], torch.channels_last
+    forms = [
+        ("as timm has it", model, images),
+        ("batch norm folded", folded(model), images),
+        (
+            "folded, channels last",
+            folded(model).to(memory_format=last),
+            images.to(memory_format=last),
+        ),
+    ]
+    for precision, tf32 in [("TF32", True), ("strict FP32", False)]:
         torch.backends.cudnn.allow_tf32 = tf32
-        print(f"PyTorch, {name}: {milliseconds(model, dump['images']):.3f} ms")
-    logits = model(dump["images"])
+        for form, network, batch in forms:
+            print(
+                f"PyTorch, {precision}, {form}: {milliseconds(network, batch):.3f} ms"
+            )
+    logits = model(images)
     error = float((logits - dump["logits"]).abs().max() / logits.abs().max())
     print(f"The logits differ by {error:.1e} of the largest.")
     sys.exit(0 if error <= TOLERANCE else 1)
