@@ -50,6 +50,7 @@ mod plan;
 mod product;
 mod reorg;
 mod shape;
+mod traffic;
 
 pub use backward::Backward;
 pub use csr::Csr;

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use fastrand::Rng;
 use proptest::prelude::*;
 use warpsmith::conv::{Fused, Geometry, Method, Operand, Options, Plan, Shape};
-use warpsmith::{Gpu, Result, f16};
+use warpsmith::{Emulation, Gpu, Result, f16};
 
 use crate::common::{assert_refused, gpu, on, poisoned, seeded};
 use crate::inputs::{Offset, awkward_shapes, shapes, untidy};
@@ -265,5 +265,21 @@ fn bad_operands_are_refused_and_nothing_is_written() -> Result<()> {
         assert_refused(fuse(Fused::new().residual(&ones(15))), "residual");
     }
     assert!(gpu().download(&features)?.iter().all(|value| value.is_nan()));
+    Ok(())
+}
+
+/// By arithmetic alone, each would take the other method.
+#[test]
+fn the_choice_of_a_method_counts_memory_traffic() -> Result<()> {
+    let emulation = Emulation { max_shared_bytes: 227 << 10, ..Emulation::default() };
+    let h100 = Gpu::emulated_with(emulation).with_multiprocessors(132);
+    let layers =
+        [([32, 64, 56, 56], 64, 0.98, Method::Direct), ([1, 2048, 7, 7], 512, 0.93, Method::Dense)];
+    for (input, filters, zeros, method) in layers {
+        let shape = Geometry::new(input, [filters, 1, 1]).check()?;
+        let filter =
+            h100.upload(&random::<f32>(&mut Rng::with_seed(6), shape.filter_len(), zeros))?;
+        assert_eq!(h100.conv2d(&shape, &filter)?.method(), method, "{shape:?}");
+    }
     Ok(())
 }

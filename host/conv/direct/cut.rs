@@ -8,7 +8,7 @@ use crate::Properties;
 use crate::conv::{Element, Shape};
 
 pub const LANES: usize = 32;
-const SECTOR_BYTES: usize = 32;
+pub const SECTOR_BYTES: usize = 32;
 pub const LINE_BYTES: usize = 128;
 /// A multiprocessor holds this many warps of the kernel, at 64 registers for each thread.
 const RESIDENT_WARPS: usize = 32;

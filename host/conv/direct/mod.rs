@@ -12,7 +12,7 @@ use tiled::Tiled;
 use warpsmith_kernels::conv::direct::{self as kernels, Outputs, THREADS};
 use warpsmith_kernels::conv::{Divisor, WideDivisor};
 
-use super::{Csr, Element, Fused, Shape};
+use super::{Csr, Element, Fused, Shape, traffic};
 use crate::{Gpu, Launch, Properties, Result, View, ViewMut};
 
 /// A filter, prepared for the direct method. Without tiles, each output gathers its own pixels.
@@ -40,10 +40,12 @@ impl Estimate {
             format,
             entries,
         });
+        let streaming = traffic::convolving::<T>(device, shape);
         let tiled = jobs
             .flat_map(|job| job.cuts(device))
-            .map(|cut| Self { cut: Some(cut), clocks: cost::tiled(device, &cut) });
-        let gathering = Self { cut: None, clocks: cost::gathering(device, shape, entries) };
+            .map(|cut| Self { cut: Some(cut), clocks: cost::tiled(device, &cut, streaming) });
+        let gathering =
+            Self { cut: None, clocks: cost::gathering(device, shape, entries, streaming) };
         tiled.fold(gathering, |best, other| if other.clocks < best.clocks { other } else { best })
     }
 }

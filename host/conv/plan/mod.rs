@@ -10,7 +10,7 @@ use workspace::Workspace;
 
 use super::dense::{Dense, Passes};
 use super::direct::{Direct, Estimate};
-use super::{Csr, Element, Fused, Geometry, Operand, Shape};
+use super::{Csr, Element, Fused, Geometry, Operand, Shape, traffic};
 use crate::error::check_len;
 use crate::{Gpu, Result, View, ViewMut};
 
@@ -85,12 +85,9 @@ impl Gpu {
         let filter = filter.into().to_csr("filter", self, shape.filter_size())?;
         let passes = Passes::forward(self, shape, options);
         let on_entries = || Estimate::new::<T>(self.properties(), shape, filter.entries()).clocks;
-        let quicker =
-            || match stays_sparse(shape, filter.entries()) || on_entries() < passes.clocks() {
-                true => Method::Direct,
-                false => Method::Dense,
-            };
-        let prepared = match options.method.unwrap_or_else(quicker) {
+        let streaming = traffic::convolving::<T>(self.properties(), shape);
+        let on_all = traffic::overlap([passes.clocks(), streaming]);
+        let prepared = match options.choose(shape, filter.entries(), on_entries, on_all) {
             Method::Dense | Method::Scalar => Prepared::Dense(passes.prepare(self, &filter)?),
             Method::Direct => Prepared::Direct(Direct::new(self, shape, &filter)?),
             Method::Lowering => Prepared::Lowering,
@@ -102,11 +99,6 @@ impl Gpu {
         }
         Ok(Plan { gpu: self.clone(), shape: *shape, filter, prepared, workspace: workspace.into() })
     }
-}
-
-/// Whether a filter is so large and so empty that its dense form would take memory out of all proportion.
-fn stays_sparse(shape: &Shape, entries: usize) -> bool {
-    shape.filter_len() > entries.saturating_mul(64).max(1 << 22)
 }
 
 impl<T: Element> Prepared<T> {

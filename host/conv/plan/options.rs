@@ -1,5 +1,7 @@
 //! What a caller may decide about a plan.
 
+use crate::conv::Shape;
+
 /// A way to compute a convolution.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -55,4 +57,24 @@ impl Options {
     pub fn csr_images(self) -> Self {
         Self { csr_images: true, ..self }
     }
+
+    /// The method for a filter of so many `entries`, given the clocks of the direct and the dense one.
+    pub(in crate::conv) fn choose(
+        &self,
+        shape: &Shape,
+        entries: usize,
+        on_entries: impl FnOnce() -> f64,
+        on_all: f64,
+    ) -> Method {
+        match self.method {
+            Some(forced) => forced,
+            None if stays_sparse(shape, entries) || on_entries() < on_all => Method::Direct,
+            None => Method::Dense,
+        }
+    }
+}
+
+/// Whether a filter is so large and so empty that its dense form would take memory out of all proportion.
+pub fn stays_sparse(shape: &Shape, entries: usize) -> bool {
+    shape.filter_len() > entries.saturating_mul(64).max(1 << 22)
 }
