@@ -3,8 +3,10 @@
 use parking_lot::Mutex;
 
 use super::dense::{self, Dense, FilterGradient, Passes};
+use super::mirror::{Mirror, Mirrored};
+use super::plan::stays_sparse;
 use super::{
-    Csr, Element, Fused, Geometry, MAX_EXTENT, Operand, Options, Plan, Shape, product_within,
+    Csr, Element, Fused, MAX_EXTENT, Method, Operand, Options, Shape, product_within, traffic,
 };
 use crate::error::check_len;
 use crate::{Buffer, Gpu, Result, View, ViewMut};
@@ -45,13 +47,8 @@ pub struct Backward<T: Element> {
 /// How the data gradient is computed.
 #[derive(Debug)]
 enum Data<T: Element> {
-    /// As a forward pass, by whichever method suits the filter. Entry `i` of its filter is `order[i]`.
-    Mirrored {
-        plan: Box<Plan<T>>,
-        order: Buffer<u64>,
-        values: Buffer<T>,
-    },
-    Strided(Dense<T>),
+    Dense(Dense<T>),
+    Sparse(Box<Mirrored<T>>),
 }
 
 impl Gpu {
@@ -68,8 +65,8 @@ impl Gpu {
 
     /// [`Self::conv2d_backward`], with TF32 or a forced method.
     ///
-    /// Only the data gradient of a layer without strides has sparse methods. The other passes choose
-    /// for themselves when one of those is forced.
+    /// Only the data gradient has sparse methods. The other passes choose for themselves when one of
+    /// those is forced.
     pub fn conv2d_backward_with<'a, T: Element>(
         &self,
         shape: &Shape,
@@ -92,10 +89,7 @@ impl Gpu {
         let entries: Vec<_> = rows.zip(columns).map(|(k, column)| (k, column as usize)).collect();
         let places: Vec<_> =
             entries.iter().map(|(k, column)| (k * filter.size()[1] + column) as u64).collect();
-        let of_data = match mirror(shape) {
-            Some(mirrored) => Data::mirrored(self, &mirrored, &filter, &entries, options)?,
-            None => Data::Strided(Passes::backward(self, shape, options).prepare(self, &filter)?),
-        };
+        let of_data = Data::new(self, shape, &filter, &entries, options)?;
         Ok(Backward {
             gpu: self.clone(),
             shape: *shape,
@@ -108,53 +102,30 @@ impl Gpu {
     }
 }
 
-/// The convolution that takes the output's gradient to the images', if there is one.
-fn mirror(shape: &Shape) -> Option<Shape> {
-    let Geometry { batch, channels, filters, window: [r, s], .. } = **shape;
-    let padding = |axis: usize| {
-        let reach = (shape.window[axis] - 1) * shape.dilation[axis];
-        let [before, after] = shape.padding[axis].map(|zeros| reach.checked_sub(zeros));
-        (shape.stride[axis] == 1).then_some([before?, after?])
-    };
-    let [p, q] = shape.output();
-    let geometry = Geometry::new([batch, filters, p, q], [channels, r, s]).dilation(shape.dilation);
-    geometry.padding_per_side([padding(0)?, padding(1)?]).groups(shape.groups).check().ok()
-}
-
 impl<T: Element> Data<T> {
-    /// Swaps filters and channels within each group, and turns the window around. `entries` has the
-    /// row and column of each entry of `filter`.
-    fn mirrored(
+    /// `entries` has the row and column of each entry of `filter`.
+    fn new(
         gpu: &Gpu,
-        mirrored: &Shape,
+        shape: &Shape,
         filter: &Csr<T>,
         entries: &[(usize, usize)],
         options: Options,
     ) -> Result<Self> {
-        let taps = mirrored.window[0] * mirrored.window[1];
-        let [filters, channels] =
-            [mirrored.channels, mirrored.filters].map(|all| all / mirrored.groups);
-        let moved = entries.iter().zip(0_u64..).map(|(&(k, column), entry)| {
-            let row = k / filters * channels + column / taps;
-            (row as u32, (k % filters * taps + taps - 1 - column % taps) as u32, entry)
-        });
-        let mut moved: Vec<_> = moved.collect();
-        moved.sort_unstable();
-        let start = |row| moved.partition_point(|entry| (entry.0 as usize) < row) as u64;
-        let offsets: Vec<_> = (0..=mirrored.filters).map(start).collect();
-        let (columns, order): (Vec<_>, Vec<_>) =
-            moved.iter().map(|entry| (entry.1, entry.2)).unzip();
-        let (offsets, columns, order) =
-            (gpu.upload(&offsets)?, gpu.upload(&columns)?, gpu.upload(&order)?);
-        // SAFETY: `order` permutes the entries.
-        let values = gpu.produce(order.len(), |values| unsafe {
-            dense::pick(gpu, order.view(), filter.values(), values)
-        })?;
-        let filter = gpu.csr(mirrored.filter_size(), &offsets, &columns, &values)?;
-        Ok(Self::Mirrored {
-            plan: gpu.conv2d_with(mirrored, &filter, options)?.into(),
-            order,
-            values,
+        let (passes, mirror) = (Passes::backward(gpu, shape, options), Mirror::new(shape));
+        let device = gpu.properties();
+        let unstrided = mirror.as_ref().ok().filter(|_| shape.stride == [1, 1]);
+        let on_entries =
+            || unstrided.map_or(f64::INFINITY, |it| it.clocks::<T>(gpu, entries.len()));
+        let on_all = match shape.stride {
+            [1, 1] => traffic::overlap([passes.clocks(), traffic::convolving::<T>(device, shape)]),
+            // Each sweep writes a part of every sector. On ResNet-50's layers that adds 2 to 5 writings.
+            _ => passes.clocks() + 3.0 * traffic::moving::<T>(device, shape.input_len()),
+        };
+        Ok(match options.choose(shape, entries.len(), on_entries, on_all) {
+            Method::Dense | Method::Scalar => Self::Dense(passes.prepare(gpu, filter)?),
+            method => Self::Sparse(
+                mirror?.prepare(gpu, entries, filter.values(), options.method(method))?.into(),
+            ),
         })
     }
 }
@@ -170,8 +141,9 @@ impl<T: Element> Backward<T> {
         self.check(gradient, "of_images", &out, self.shape.input_len())?;
         match &self.of_data {
             _ if gradient.values().is_empty() || self.filter.entries() == 0 => out.fill_bytes(0),
-            Data::Mirrored { plan, .. } => plan.forward(gradient, out),
-            Data::Strided(dense) => {
+            // SAFETY: the output is checked, and the gradient and the filter hold something.
+            Data::Sparse(mirrored) => unsafe { mirrored.run(&self.gpu, gradient, out) },
+            Data::Dense(dense) => {
                 let [_, room, _] = &mut *self.rooms.lock();
                 let gradient = self.dense(gradient, room)?;
                 // SAFETY: both arrays are checked, and hold something.
@@ -207,7 +179,7 @@ impl<T: Element> Backward<T> {
         self.check(gradient, "of_values", &out, places.len())?;
         // SAFETY: the arrays are checked, and hold something. The places lie in the filter.
         self.correlate(images.into(), gradient, out, |images, gradient, out, room| unsafe {
-            if of_filter.is_scalar(gpu, places.len()) {
+            if stays_sparse(&self.shape, places.len()) || of_filter.is_scalar(gpu, places.len()) {
                 return of_filter.at(gpu, places.view(), images, gradient, out);
             }
             of_filter.whole(gpu, images, gradient, self.fit(room, self.shape.filter_len())?)?;
@@ -238,21 +210,18 @@ impl<T: Element> Backward<T> {
         check_len("values", given.len(), self.filter.entries())?;
         gpu.copy_into(given, self.filter.values_mut())?;
         match &mut self.of_data {
-            Data::Mirrored { plan, order, values } => {
-                // SAFETY: `order` permutes the entries.
-                unsafe { dense::pick(gpu, order.view(), given, values.view_mut()) }?;
-                plan.update_values(&*values)
-            }
-            Data::Strided(dense) => dense.set_weights(gpu, &self.filter),
+            // SAFETY: the values are checked.
+            Data::Sparse(mirrored) => unsafe { mirrored.set_weights(gpu, given) },
+            Data::Dense(dense) => dense.set_weights(gpu, &self.filter),
         }
     }
 
     /// The method of the data gradient.
     #[must_use]
-    pub fn method(&self) -> super::Method {
+    pub fn method(&self) -> Method {
         match &self.of_data {
-            Data::Mirrored { plan, .. } => plan.method(),
-            Data::Strided(dense) => dense.method(),
+            Data::Sparse(mirrored) => mirrored.method(),
+            Data::Dense(dense) => dense.method(),
         }
     }
 

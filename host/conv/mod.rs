@@ -45,6 +45,7 @@ mod dense;
 mod direct;
 mod fused;
 mod im2col;
+mod mirror;
 mod operand;
 mod plan;
 mod product;

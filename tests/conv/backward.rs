@@ -2,13 +2,13 @@
 
 use fastrand::Rng;
 use proptest::prelude::*;
-use warpsmith::conv::{Csr, Geometry, Method, Operand, Options, Shape};
-use warpsmith::{Result, ViewMut, f16};
+use warpsmith::conv::{Csr, Geometry, MAX_EXTENT, Method, Operand, Options, Shape};
+use warpsmith::{Buffer, Gpu, Result, ViewMut, f16};
 
 use crate::common::{assert_refused, gpu, poisoned, seeded, vectors};
 use crate::dense::tiled_shapes;
 use crate::inputs::{Offset, awkward_shapes, shapes, untidy};
-use crate::plan::forward;
+use crate::plan::{forced, forward};
 use crate::reference::{self, HostCsr, Real, Sum, compare, random};
 
 /// What `write` leaves in a poisoned array that starts at an odd address.
@@ -50,8 +50,10 @@ pub fn differentiate<T: Real>(shape: &Shape, options: Options, seed: u64) -> Res
     )?;
     // New values, in eighths so that duplicates add exactly, and of one sign so that they don't cancel.
     let mut filter = HostCsr::download(gpu(), backward.filter())?;
-    filter.values.fill_with(|| T::from_f64(f64::from(rng.u8(..9)) / 8.0));
-    backward.update_values(&gpu().upload(&filter.values)?)?;
+    if rng.bool() {
+        filter.values.fill_with(|| T::from_f64(f64::from(rng.u8(..9)) / 8.0));
+        backward.update_values(Offset::upload(&filter.values, 1)?.view())?;
+    }
     let check = |what: &str, found: Vec<T>, mut sums: Vec<Sum>| {
         if options != Options::new().method(Method::Scalar) {
             sums.iter_mut().for_each(|sum| sum.on_tensor_cores::<T>(false));
@@ -59,14 +61,13 @@ pub fn differentiate<T: Real>(shape: &Shape, options: Options, seed: u64) -> Res
         assert_eq!(compare(&found, &sums), Ok(()), "{what}: {shape:?}, {options:?}, {seed}");
     };
 
-    let (x, dy, weights) = (&images.values, &gradient.values, filter.to_dense());
-    let planes = (0..shape.batch).flat_map(|n| (0..shape.channels).map(move |c| [n, c]));
-    let sums = planes.flat_map(|plane| reference::data_gradient_plane(shape, dy, &weights, plane));
+    let (x, dy) = (&images.values, &gradient.values);
+    let sums = reference::data_gradient(shape, dy, &filter);
     let (images, gradient) = (images.operand(), gradient.operand());
-    check("data", output(x.len(), |out| backward.data_gradient(gradient, out))?, sums.collect());
+    check("data", output(x.len(), |out| backward.data_gradient(gradient, out))?, sums);
 
     let whole: Vec<_> =
-        (0..weights.len()).map(|i| reference::weight_gradient(shape, x, dy, i)).collect();
+        (0..shape.filter_len()).map(|i| reference::weight_gradient(shape, x, dy, i)).collect();
     let places = (0..shape.filters)
         .flat_map(|k| filter.row(k).map(move |(j, _)| k * filter.size[1] + j as usize));
     let sums: Vec<_> = places.map(|place| whole[place]).collect();
@@ -105,18 +106,59 @@ proptest! {
         let [x, w, dy] = [shape.input_len(), shape.filter_len(), shape.output_len()].map(|len| random::<f64>(rng, len, 0.0));
         let (images, filter, gradient) = (gpu().upload(&x)?, gpu().upload(&w)?, gpu().upload(&dy)?);
         let loss = dot(&forward(&gpu().conv2d(&shape, &filter)?, &images)?, &dy);
-        let backward = gpu().conv2d_backward(&shape, &filter)?;
+        let options = Options::new().method(Method::ALL[seed as usize % Method::ALL.len()]);
+        let backward = gpu().conv2d_backward_with(&shape, &filter, options)?;
         let dx = output(x.len(), |out| backward.data_gradient(&gradient, out))?;
         let dw = output(w.len(), |out| backward.filter_gradient(&images, &gradient, out))?;
         prop_assert!((dot(&dx, &x) - loss).abs() < 1e-10 && (dot(&dw, &w) - loss).abs() < 1e-10);
     }
 }
 
+/// Checks the data gradient by a sparse `method`, before and after the values change.
+///
+/// The gradient has a NaN, which may spoil only the pixels that an entry takes it to.
+fn transpose<T: Real>(device: &Gpu, shape: &Shape, method: Method, seed: u64) -> Result<()> {
+    let rng = &mut Rng::with_seed(seed);
+    let mut filter = untidy::<T>(rng, shape.filter_size());
+    let mut gradient = random::<T>(rng, shape.output_len(), 0.0);
+    if let Some(value) = gradient.get_mut(rng.usize(..=shape.output_len())) {
+        *value = T::from_f64(f64::NAN);
+    }
+    let options = Options::new().method(method);
+    let mut backward = device.conv2d_backward_with(shape, &filter.upload(device)?, options)?;
+    assert_eq!(backward.method(), method);
+    for _ in 0..2 {
+        let on_device = device.upload(&gradient)?;
+        let found = output(shape.input_len(), |out| backward.data_gradient(&on_device, out))?;
+        let sums = reference::data_gradient(shape, &gradient, &filter);
+        assert_eq!(compare(&found, &sums), Ok(()), "{shape:?}, {method:?}, {seed}");
+        filter.values.reverse();
+        backward.update_values(&device.upload(&filter.values)?)?;
+    }
+    Ok(())
+}
+
+proptest! {
+    #![proptest_config(seeded(48))]
+
+    /// Small filters are gathered, so the direct method also gets more channels and filters.
+    #[test]
+    fn sparse_data_gradients_match_nested_loops(shape in shapes(), seed: u64) {
+        for_one_type!(seed, transpose(gpu(), &shape, Method::Lowering, seed));
+        for_one_type!(seed / 4, transpose(gpu(), &shape, Method::Direct, seed));
+        let wider = Geometry { channels: 3 * shape.channels, filters: 4 * shape.filters, ..*shape };
+        let small = gpu().with_multiprocessors(1);
+        for_one_type!(seed / 16, transpose(&small, &wider.check()?, Method::Direct, seed));
+    }
+}
+
 #[test]
 fn awkward_shapes_have_right_gradients() -> Result<()> {
-    (0..)
-        .zip(&awkward_shapes())
-        .try_for_each(|(seed, shape)| differentiate::<f32>(shape, Options::new(), seed))
+    for (seed, shape) in (0..).zip(&awkward_shapes()) {
+        differentiate::<f32>(shape, Options::new(), seed)?;
+        transpose::<f32>(gpu(), shape, Method::Direct, seed)?;
+    }
+    Ok(())
 }
 
 #[test]
@@ -145,13 +187,89 @@ fn many_blocks_can_share_a_filter_gradient() -> Result<()> {
 }
 
 #[test]
-fn every_method_gives_the_data_gradient_of_a_layer_without_strides() -> Result<()> {
-    let geometry = Geometry::new([2, 6, 7, 6], [4, 3, 2]).dilation([1, 2]).groups(2);
-    let shape = geometry.padding_per_side([[0, 2], [1, 0]]).check()?;
-    for &method in Method::ALL {
-        let (options, filter) = (Options::new().method(method), gpu().upload(&[1.0_f32; 72])?);
-        assert_eq!(gpu().conv2d_backward_with(&shape, &filter, options)?.method(), method);
-        (0..3).try_for_each(|seed| differentiate::<f32>(&shape, options, seed))?;
+fn every_method_gives_the_gradients_of_grouped_strided_and_padded_layers() -> Result<()> {
+    let plain = Geometry::new([2, 6, 7, 6], [4, 3, 2]).dilation([1, 2]).groups(2);
+    let padded = plain.padding_per_side([[0, 2], [1, 0]]);
+    for geometry in [padded, padded.stride([2, 3]), plain.padding([4, 3])] {
+        let shape = geometry.check()?;
+        for &method in Method::ALL {
+            let (options, filter) = (Options::new().method(method), gpu().upload(&[1.0_f32; 72])?);
+            assert_eq!(gpu().conv2d_backward_with(&shape, &filter, options)?.method(), method);
+            (0..2).try_for_each(|seed| differentiate::<f32>(&shape, options, seed))?;
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn the_data_gradient_is_sparse_where_that_is_quicker() -> Result<()> {
+    let (h100, rng) = (gpu().with_multiprocessors(132), &mut Rng::with_seed(3));
+    for (stride, sparse) in [(1, Method::Direct), (2, Method::Dense)] {
+        let geometry = Geometry::new([16, 64, 28, 28], [128, 3, 3]).padding([1, 1]);
+        let shape = geometry.stride([stride; 2]).check()?;
+        for (zeros, method) in [(0.1, Method::Dense), (0.97, sparse)] {
+            let filter = h100.upload(&random::<f32>(rng, shape.filter_len(), zeros))?;
+            assert_eq!(h100.conv2d_backward(&shape, &filter)?.method(), method, "{shape:?}");
+        }
+    }
+    Ok(())
+}
+
+/// No device could hold its 2^38 weights.
+#[test]
+fn a_huge_and_nearly_empty_filter_has_gradients() -> Result<()> {
+    let geometry = Geometry::new([1, 1 << 12, 1, 1], [1 << 12, 128, 128]).stride([2, 2]);
+    let shape = geometry.padding_per_side([[0, 127]; 2]).check()?;
+    let row = |k| if k == 5 { vec![(7 << 14, 3.0_f32), (1, 1.0)] } else { Vec::new() };
+    let filter = HostCsr::from_rows(shape.filter_size()[1], (0..shape.filters).map(row));
+    let backward = gpu().conv2d_backward(&shape, &filter.upload(gpu())?)?;
+    let counting = gpu().upload(&(0..1 << 12).map(|i| i as f32).collect::<Vec<_>>())?;
+    let of_images = output(1 << 12, |out| backward.data_gradient(&counting, out))?;
+    assert!(of_images.into_iter().eq((0..1 << 12).map(|c| if c == 7 { 15.0 } else { 0.0 })));
+    assert_eq!(output(2, |out| backward.values_gradient(&counting, &counting, out))?, [35.0, 0.0]);
+    Ok(())
+}
+
+/// Tiles would be quicker here, but would write the whole filter's gradient. Only products that are
+/// taken one by one are rounded once.
+#[test]
+fn the_values_of_a_large_and_nearly_empty_filter_are_summed_one_by_one() -> Result<()> {
+    let shape = Geometry::new([1, 2080, 1, 1], [2048, 1, 1]).check()?;
+    let rng = &mut Rng::with_seed(4);
+    let [x, dy] = [shape.channels, shape.filters].map(|len| random::<f32>(rng, len, 0.0));
+    let rows = (0..2048).map(|k| (k..k + 3).map(|c| (c, 1.0_f32)).collect());
+    let filter = HostCsr::from_rows(shape.channels, rows).upload(gpu())?;
+    let (backward, images, gradient) =
+        (gpu().conv2d_backward(&shape, &filter)?, gpu().upload(&x)?, gpu().upload(&dy)?);
+    let found = output(3 * 2048, |out| backward.values_gradient(&images, &gradient, out))?;
+    assert!(found.into_iter().eq((0..3 * 2048).map(|i| dy[i / 3] * x[i / 3 + i % 3])));
+    Ok(())
+}
+
+#[test]
+fn gradients_repeat_bit_for_bit_and_replay_in_a_graph() -> Result<()> {
+    let geometry = Geometry::new([3, 2, 40, 37], [3, 3, 3]).stride([2, 1]).padding([1, 1]);
+    let (shape, rng) = (geometry.check()?, &mut Rng::with_seed(5));
+    let h100 = gpu().new_stream()?.with_multiprocessors(132);
+    let mut draw = |len, zeros| h100.upload(&random::<f32>(rng, len, zeros));
+    let (images, gradient) = (draw(shape.input_len(), 0.0)?, draw(shape.output_len(), 0.0)?);
+    let filter = draw(shape.filter_len(), 0.8)?;
+    for options in forced() {
+        let backward = h100.conv2d_backward_with(&shape, &filter, options)?;
+        let lens = [images.len(), filter.len(), backward.filter().entries(), shape.filters];
+        let queue = |[data, whole, values, bias]: &mut [Buffer<f32>; 4]| {
+            backward.data_gradient(&gradient, data)?;
+            backward.filter_gradient(&images, &gradient, whole)?;
+            backward.values_gradient(&images, &gradient, values)?;
+            backward.bias_gradient(&gradient, bias)
+        };
+        let [mut first, mut second] = [(); 2].map(|()| lens.map(|len| h100.zeros(len).unwrap()));
+        queue(&mut first)?;
+        // SAFETY: the stream is this test's own, and `queue` has already made the room that it needs.
+        unsafe { h100.capture(|| queue(&mut second)) }?.launch()?;
+        for (first, second) in first.iter().zip(&second) {
+            assert_eq!(h100.download(first)?, h100.download(second)?, "{options:?}");
+        }
     }
     Ok(())
 }
@@ -159,49 +277,83 @@ fn every_method_gives_the_data_gradient_of_a_layer_without_strides() -> Result<(
 #[test]
 fn columns_that_no_window_reads_have_a_zero_gradient() -> Result<()> {
     let shape = Geometry::new([1, 1, 1, 1603], [1, 1, 4]).stride([1, 4]).check()?;
-    let backward = gpu().conv2d_backward(&shape, &gpu().upload(&[1.0_f32, 2.0, 3.0, 4.0])?)?;
-    let gradient = gpu().upload(&[1.0; 400])?;
-    let found = output(1603, |out| backward.data_gradient(&gradient, out))?;
-    assert_eq!(found, [[1.0, 2.0, 3.0, 4.0].repeat(400), vec![0.0; 3]].concat());
+    let (filter, gradient) = (gpu().upload(&[1.0_f32, 2.0, 3.0, 4.0])?, gpu().upload(&[1.0; 400])?);
+    for options in forced() {
+        let backward = gpu().conv2d_backward_with(&shape, &filter, options)?;
+        let found = output(1603, |out| backward.data_gradient(&gradient, out))?;
+        assert_eq!(found, [[1.0, 2.0, 3.0, 4.0].repeat(400), vec![0.0; 3]].concat());
+        assert_refused(backward.data_gradient(&gradient, &mut poisoned(1600)), "of_images");
+    }
     Ok(())
 }
 
 #[test]
 fn an_empty_operand_gives_zeros() -> Result<()> {
-    let shape = Geometry::new([2, 1, 2, 2], [2, 2, 1]).check()?;
+    let shape = Geometry::new([2, 1, 2, 2], [2, 1, 2]).stride([1, 2]).check()?;
     let empty = |size| gpu().upload_csr::<f32>(size, &[0; 3], &[0; 0], &[]);
-    let (nothing, nans) = (empty([2, 4])?, poisoned::<f32>(8));
-    let backward = gpu().conv2d_backward(&shape, &poisoned(4))?;
-    assert_eq!(output(8, |out| backward.data_gradient(&nothing, out))?, [0.0; 8]);
-    assert_eq!(output(4, |out| backward.filter_gradient(&nothing, &nans, out))?, [0.0; 4]);
-    assert_eq!(output(4, |out| backward.values_gradient(&nans, &nothing, out))?, [0.0; 4]);
-    assert_eq!(output(2, |out| backward.bias_gradient(&nothing, out))?, [0.0; 2]);
-    let no_filter = gpu().conv2d_backward(&shape, &empty([2, 2])?)?;
-    assert_eq!(output(8, |out| no_filter.data_gradient(&nans, out))?, [0.0; 8]);
-    let (no_batch, none) =
-        (gpu().conv2d_backward(&shape.with_batch(0)?, &poisoned(4))?, poisoned::<f32>(0));
-    assert_eq!(output(4, |out| no_batch.filter_gradient(&none, &none, out))?, [0.0; 4]);
+    let (nothing, nans, none) = (empty([2, 4])?, poisoned::<f32>(8), poisoned::<f32>(0));
+    for options in forced() {
+        let backward = gpu().conv2d_backward_with(&shape, &poisoned(4), options)?;
+        assert_eq!(output(8, |out| backward.data_gradient(&nothing, out))?, [0.0; 8]);
+        assert_eq!(output(4, |out| backward.filter_gradient(&nothing, &nans, out))?, [0.0; 4]);
+        assert_eq!(output(4, |out| backward.values_gradient(&nans, &nothing, out))?, [0.0; 4]);
+        assert_eq!(output(2, |out| backward.bias_gradient(&nothing, out))?, [0.0; 2]);
+        let mut no_filter = gpu().conv2d_backward_with(&shape, &empty([2, 2])?, options)?;
+        no_filter.update_values(&none)?;
+        assert_eq!(output(8, |out| no_filter.data_gradient(&nans, out))?, [0.0; 8]);
+        assert_eq!(output(0, |out| no_filter.values_gradient(&nans, &nans, out))?, [0.0; 0]);
+        let no_batch = gpu().conv2d_backward_with(&shape.with_batch(0)?, &poisoned(4), options)?;
+        assert_eq!(output(0, |out| no_batch.data_gradient(&none, out))?, [0.0; 0]);
+        assert_eq!(output(4, |out| no_batch.filter_gradient(&none, &none, out))?, [0.0; 4]);
+        assert_eq!(output(4, |out| no_batch.values_gradient(&none, &none, out))?, [0.0; 4]);
+        assert_eq!(output(2, |out| no_batch.bias_gradient(&none, out))?, [0.0; 2]);
+    }
     Ok(())
 }
 
 #[test]
 fn bad_operands_are_refused_and_nothing_is_written() -> Result<()> {
-    let shape = Geometry::new([2, 1, 3, 3], [2, 2, 2]).check()?;
+    let shape = Geometry::new([2, 1, 4, 5], [2, 2, 2]).stride([2, 2]).check()?;
     let ones = |len| gpu().upload(&vec![1.0_f32; len]).unwrap();
+    let misfit = gpu().upload_csr::<f32>([2, 5], &[0; 3], &[0; 0], &[])?;
     let other = gpu().new_stream()?;
     assert_refused(gpu().conv2d_backward(&shape, &ones(7)), "filter");
-    let mut backward = gpu().conv2d_backward(&shape, &ones(8))?;
-    let (images, gradient, mut out) = (ones(18), ones(16), poisoned(8));
-    assert_refused(backward.data_gradient(&gradient, &mut out), "of_images");
-    assert_refused(backward.data_gradient(&gradient, &mut other.zeros(18)?), "of_images");
-    assert_refused(backward.filter_gradient(&gradient, &gradient, &mut out), "images");
-    assert_refused(backward.filter_gradient(&images, &images, &mut out), "gradient");
-    assert_refused(backward.filter_gradient(&images, &other.zeros(16)?, &mut out), "gradient");
-    assert_refused(backward.filter_gradient(&images, &gradient, &mut ones(9)), "of_filter");
-    assert_refused(backward.values_gradient(&images, &gradient, &mut ones(9)), "of_values");
-    assert_refused(backward.bias_gradient(&gradient, &mut out), "of_bias");
-    assert_refused(backward.update_values(&images), "values");
-    assert!(gpu().download(&out)?.iter().all(|value| value.is_nan()));
+    assert_refused(gpu().conv2d_backward(&shape, &misfit), "filter");
+    assert_refused(gpu().conv2d_backward(&shape, &other.zeros::<f32>(8)?), "filter");
+    let (images, gradient, mut data, mut out) = (ones(40), ones(16), poisoned(40), poisoned(8));
+    for options in forced() {
+        let mut backward = gpu().conv2d_backward_with(&shape, &ones(8), options)?;
+        assert_refused(backward.data_gradient(&gradient, &mut out), "of_images");
+        assert_refused(backward.data_gradient(&gradient, &mut other.zeros(40)?), "of_images");
+        assert_refused(backward.data_gradient(&images, &mut data), "gradient");
+        assert_refused(backward.data_gradient(&misfit, &mut data), "gradient");
+        assert_refused(backward.filter_gradient(&gradient, &gradient, &mut out), "images");
+        assert_refused(backward.filter_gradient(&misfit, &gradient, &mut out), "images");
+        assert_refused(backward.values_gradient(&other.zeros(40)?, &gradient, &mut out), "images");
+        assert_refused(backward.filter_gradient(&images, &images, &mut out), "gradient");
+        assert_refused(backward.filter_gradient(&images, &other.zeros(16)?, &mut out), "gradient");
+        assert_refused(backward.filter_gradient(&images, &gradient, &mut data), "of_filter");
+        assert_refused(backward.values_gradient(&images, &gradient, &mut data), "of_values");
+        assert_refused(backward.bias_gradient(&gradient, &mut out), "of_bias");
+        assert_refused(backward.bias_gradient(&misfit, out.slice_mut(..2)?), "gradient");
+        assert_refused(backward.update_values(&images), "values");
+        assert_refused(backward.update_values(&other.zeros(8)?), "values");
+    }
+    assert!([gpu().download(&data)?, gpu().download(&out)?].concat().into_iter().all(f32::is_nan));
+    Ok(())
+}
+
+#[test]
+fn shapes_past_the_limits_of_a_gradient_are_refused() -> Result<()> {
+    let filter = gpu().upload(&[1.0_f32; 2])?;
+    let many = Geometry::new([0, 1, 1, 2], [MAX_EXTENT, 1, 2]).check()?;
+    assert_refused(gpu().conv2d_backward(&many, &filter), "filters");
+    // Mirrored, this image would be padded to nearly twice the limit.
+    let wide =
+        Geometry::new([0, 1, 1, MAX_EXTENT], [1, 1, 2]).dilation([1, MAX_EXTENT - 1]).check()?;
+    let direct = Options::new().method(Method::Direct);
+    assert_refused(gpu().conv2d_backward_with(&wide, &filter, direct), "shape");
+    assert_ne!(gpu().conv2d_backward(&wide, &filter)?.method(), Method::Direct);
     Ok(())
 }
 

@@ -260,15 +260,16 @@ pub fn conv2d<T: Real>(shape: &Shape, images: &[T], filter: &HostCsr<T>) -> Vec<
 pub fn data_gradient_plane<T: Real>(
     shape: &Shape,
     gradient: &[T],
-    filter: &[T],
+    filter: &HostCsr<T>,
     [n, c]: [usize; 2],
 ) -> Vec<Sum> {
     let ([r, s], [p, q]) = (shape.window, shape.output());
     let (filters, channels) = (shape.filters / shape.groups, shape.channels / shape.groups);
     let mut sums = vec![Sum::default(); shape.image[0] * shape.image[1]];
     for k in (0..filters).map(|k| c / channels * filters + k) {
-        for tap in 0..r * s {
-            let weight = filter[(k * channels + c % channels) * r * s + tap].to_f64();
+        let own = filter.row(k).filter(|entry| entry.0 as usize / (r * s) == c % channels);
+        for (column, weight) in own {
+            let (tap, weight) = (column as usize % (r * s), weight.to_f64());
             for output in 0..p * q {
                 if let Some(i) = pixel(shape, [0, 0], [output / q, output % q], [tap / s, tap % s])
                 {
@@ -279,6 +280,11 @@ pub fn data_gradient_plane<T: Real>(
         }
     }
     sums
+}
+
+pub fn data_gradient<T: Real>(shape: &Shape, gradient: &[T], filter: &HostCsr<T>) -> Vec<Sum> {
+    let planes = (0..shape.batch).flat_map(|n| (0..shape.channels).map(move |c| [n, c]));
+    planes.flat_map(|plane| data_gradient_plane(shape, gradient, filter, plane)).collect()
 }
 
 /// The gradient of element `index` of a dense filter.

@@ -7,7 +7,7 @@ use warpsmith::conv::{Backward, Shape};
 
 use super::layer::{self, random};
 use super::plan::options;
-use super::reference::{self, Real, Sum};
+use super::reference::{self, HostCsr, Real, Sum};
 use crate::{Bench, Case, Timing};
 
 /// About so many planes or weights are compared with the CPU's. The rest must be finite.
@@ -55,11 +55,12 @@ pub fn data<T: Real>(bench: &Bench, case: &Case) -> Result<Timing> {
     let Layer::<T> { shape, weights, gradient, on_gradient, backward } = Layer::new(bench, case)?;
     let mut out = bench.poisoned(shape.input_len())?;
     let timing = bench.time(case, |_| backward.data_gradient(&on_gradient, &mut out))?;
+    let filter = HostCsr::from_dense(shape.filter_size(), &weights);
     check(case, &bench.gpu.download(&out)?, shape.image.iter().product(), |i| {
         reference::data_gradient_plane(
             &shape,
             &gradient,
-            &weights,
+            &filter,
             [i / shape.channels, i % shape.channels],
         )
     })?;

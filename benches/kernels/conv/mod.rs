@@ -66,6 +66,7 @@ pub const DEFAULTS: &[&str] = &[
     "conv/f32/n32c64h56k256r1s1/fused",
     "conv/f32/n32c128h56k128r3s1g128",
     "conv_backward_data/f32/n32c128h56k128r3s2",
+    "conv_backward_data/f32/n32c128h56k128r3s2/zeros=90",
     "conv_backward_data/f32/n32c256h14k256r3s1/zeros=90",
     "conv_backward_values/f32/n32c256h14k256r3s1/zeros=90",
     "conv_backward_bias/f32/n32c64h56k64r3s1",

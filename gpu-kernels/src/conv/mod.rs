@@ -13,6 +13,7 @@ mod element;
 pub mod fused;
 pub mod im2col;
 pub mod im2col_csr;
+pub mod interleave;
 mod layout;
 pub mod product;
 pub mod reorg;

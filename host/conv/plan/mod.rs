@@ -4,6 +4,7 @@ mod lowering;
 mod options;
 mod workspace;
 
+pub(super) use options::stays_sparse;
 pub use options::{Method, Options};
 use parking_lot::Mutex;
 use workspace::Workspace;
