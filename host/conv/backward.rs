@@ -113,9 +113,8 @@ impl<T: Element> Data<T> {
     ) -> Result<Self> {
         let (passes, mirror) = (Passes::backward(gpu, shape, options), Mirror::new(shape));
         let device = gpu.properties();
-        let unstrided = mirror.as_ref().ok().filter(|_| shape.stride == [1, 1]);
         let on_entries =
-            || unstrided.map_or(f64::INFINITY, |it| it.clocks::<T>(gpu, entries.len()));
+            || mirror.as_ref().map_or(f64::INFINITY, |it| it.clocks::<T>(gpu, entries.len()));
         let on_all = match shape.stride {
             [1, 1] => traffic::overlap([passes.clocks(), traffic::convolving::<T>(device, shape)]),
             // Each sweep writes a part of every sector. On ResNet-50's layers that adds 2 to 5 writings.

@@ -204,10 +204,10 @@ fn every_method_gives_the_gradients_of_grouped_strided_and_padded_layers() -> Re
 #[test]
 fn the_data_gradient_is_sparse_where_that_is_quicker() -> Result<()> {
     let (h100, rng) = (gpu().with_multiprocessors(132), &mut Rng::with_seed(3));
-    for (stride, sparse) in [(1, Method::Direct), (2, Method::Dense)] {
+    for stride in [1, 2] {
         let geometry = Geometry::new([16, 64, 28, 28], [128, 3, 3]).padding([1, 1]);
         let shape = geometry.stride([stride; 2]).check()?;
-        for (zeros, method) in [(0.1, Method::Dense), (0.97, sparse)] {
+        for (zeros, method) in [(0.1, Method::Dense), (0.97, Method::Direct)] {
             let filter = h100.upload(&random::<f32>(rng, shape.filter_len(), zeros))?;
             assert_eq!(h100.conv2d_backward(&shape, &filter)?.method(), method, "{shape:?}");
         }

@@ -176,7 +176,8 @@ fn the_plan_chooses_by_cost_and_not_by_storage() -> Result<()> {
 #[test]
 fn many_groups_of_one_row_are_not_packed_for_tiles() -> Result<()> {
     let geometry = Geometry::new([32, 1 << 12, 1, 1], [1 << 20, 1, 1]).groups(1 << 12);
-    let shape = geometry.stride([2, 2]).check()?;
+    // So much padding makes the sparse method slow.
+    let shape = geometry.stride([2, 2]).padding([40, 40]).check()?;
     let (h100, weights) = (gpu().with_multiprocessors(132), vec![1.0_f32; shape.filter_len()]);
     let filter = HostCsr::full(shape.filter_size(), &weights).upload(&h100)?;
     assert_eq!(h100.conv2d_backward(&shape, &filter)?.method(), Method::Scalar);
