@@ -26,7 +26,7 @@ pub enum Error {
     NoGpu { reason: String },
     /// The driver cannot compile the shipped PTX.
     #[error(
-        "the NVIDIA driver supports CUDA {major}.{minor}, and 11.8 is needed. Install driver 520 or later"
+        "the NVIDIA driver supports CUDA {major}.{minor}, and 12.0 is needed. Install driver 525 or later"
     )]
     DriverTooOld { major: u32, minor: u32 },
     /// The GPU lacks instructions that the kernels use.

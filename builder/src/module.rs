@@ -18,7 +18,11 @@ const MAX_STATIC_SHARED: usize = 48 << 10;
 const SYSTEM_CALLS: [&str; 1] = ["vprintf"];
 
 /// Instructions past the baseline. A module that has one is made for the architecture that it needs.
-const NEWER: [(&str, &str); 1] = [("mma.sync.aligned.m16n8k8.row.col.f64", "sm_90")];
+const NEWER: [(&str, &str); 3] = [
+    ("wgmma.", "sm_90a"),
+    ("fence.proxy.async", "sm_90"),
+    ("mma.sync.aligned.m16n8k8.row.col.f64", "sm_90"),
+];
 
 /// One kernel, with all that it needs.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -14,7 +14,7 @@ const TARGET: &str = "nvptx64-nvidia-cuda";
 
 const FLAGS: [&str; 4] = [
     "-Ctarget-cpu=sm_80",
-    "-Ctarget-feature=+ptx78",
+    "-Ctarget-feature=+ptx80",
     // A panic is a bare trap, with no call and no message built in local memory.
     "-Zunstable-options",
     "-Cpanic=immediate-abort",

@@ -24,7 +24,7 @@
 //! | [`reduce`] | the engine that reduces whole arrays, rows, columns and segments |
 //! | [`memory`], [`atomic`] | global and shared memory |
 //! | [`math`] | arithmetic that gives the same bits on both devices |
-//! | [`mma`] | tensor cores |
+//! | [`mma`], [`warpgroup`] | tensor cores |
 //! | [`bigint`] | 256-bit integers and prime fields |
 
 #![no_std]
@@ -53,6 +53,7 @@ pub mod reduce;
 pub mod thread;
 mod unroll;
 pub mod warp;
+pub mod warpgroup;
 
 pub use arch::hint::{keep_rolled, opaque};
 pub use bigint::U256;

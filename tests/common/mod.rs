@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use proptest::test_runner::{Config, RngSeed};
-use warpsmith::{Buffer, Error, Gpu, Pod, Result};
+use warpsmith::{Buffer, Emulation, Error, Gpu, Pod, Result};
 
 thread_local! {
     static STAND_IN: Cell<Option<&'static Gpu>> = const { Cell::new(None) };
@@ -23,6 +23,18 @@ pub fn gpu() -> &'static Gpu {
         gpu
     });
     STAND_IN.get().unwrap_or_else(|| &GPU)
+}
+
+/// The device under test if it runs every kernel, as an H100 does, or else an emulator that does.
+pub fn hopper() -> &'static Gpu {
+    static HOPPER: LazyLock<Gpu> = LazyLock::new(|| {
+        let (device, max_shared_bytes) = (gpu().properties(), 227 << 10);
+        match device.compute_capability == (9, 0) && device.max_shared_bytes >= max_shared_bytes {
+            true => gpu().clone(),
+            false => Gpu::emulated_with(Emulation { max_shared_bytes, ..Emulation::default() }),
+        }
+    });
+    &HOPPER
 }
 
 /// Runs `checks` with `device` as this thread's [`gpu`].

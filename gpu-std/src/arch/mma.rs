@@ -1,22 +1,15 @@
 //! Tensor cores: `mma.sync`, and `ldmatrix`, which feeds it.
 //!
-//! These collectives are `asm!`, since Rust cannot spell the types of all their intrinsics. A call of
-//! `activemask` beside each makes the code convergent, and the assembler drops it.
+//! These collectives are `asm!`, since Rust cannot spell the types of all their intrinsics.
 
 #[cfg(not(target_arch = "nvptx64"))]
 use warpsmith_emulator::{shared, thread::exchange};
 
-/// `asm!` that the compiler will not copy into the arms of a branch.
-#[cfg(target_arch = "nvptx64")]
-macro_rules! convergent {
-    ($($assembly:tt)*) => {{
-        llvm!("nvvm.activemask", () -> u32);
-        core::arch::asm!($($assembly)*);
-    }};
-}
+#[cfg(not(target_arch = "nvptx64"))]
+use super::wgmma::Format;
 
 macro_rules! products {
-    ($($(#[$doc:meta])* $name:ident: $shape:literal, $values:expr;)*) => {$(
+    ($($(#[$doc:meta])* $name:ident: $shape:literal, $format:ident;)*) => {$(
         $(#[$doc])*
         #[inline(always)]
         #[track_caller]
@@ -38,7 +31,7 @@ macro_rules! products {
                     );
                     d
                 },
-                cpu: emulate(stringify!($name), [a[0], a[1], a[2], a[3], b[0], b[1]].map($values), c),
+                cpu: emulate(stringify!($name), Format::$format, [a[0], a[1], a[2], a[3], b[0], b[1]], c),
             }
         }
     )*};
@@ -46,30 +39,47 @@ macro_rules! products {
 
 products! {
     /// `a * b + c` with a depth of 8. A word is an `f32`, whose low 13 bits are ignored.
-    multiply_tf32: "m16n8k8.row.col.f32.tf32.tf32", |word| [f32::from_bits(word & !0x1FFF), 0.0];
+    multiply_tf32: "m16n8k8.row.col.f32.tf32.tf32", Tf32;
     /// `a * b + c` with a depth of 16. A word is two `f16`.
-    multiply_f16: "m16n8k16.row.col.f32.f16.f16",
-        |word| bytemuck::cast::<_, [half::f16; 2]>(word).map(half::f16::to_f32);
+    multiply_f16: "m16n8k16.row.col.f32.f16.f16", F16;
     /// `a * b + c` with a depth of 16. A word is two `bf16`.
-    multiply_bf16: "m16n8k16.row.col.f32.bf16.bf16",
-        |word| [f32::from_bits(word << 16), f32::from_bits(word & !0xFFFF)];
+    multiply_bf16: "m16n8k16.row.col.f32.bf16.bf16", Bf16;
 }
 
-/// A product of 16 by 8, from the values in each lane's four words of `a` and two of `b`.
+/// The two values in a word. A TF32 has zero for its second.
+#[cfg(not(target_arch = "nvptx64"))]
+#[inline]
+pub(super) fn values(format: Format, word: u32) -> [f32; 2] {
+    match format {
+        Format::Tf32 => [f32::from_bits(word & !0x1FFF), 0.0],
+        Format::F16 => bytemuck::cast::<_, [half::f16; 2]>(word).map(half::f16::to_f32),
+        Format::Bf16 => [f32::from_bits(word << 16), f32::from_bits(word & !0xFFFF)],
+    }
+}
+
+/// `start` plus the products of `row` and `column`, which are not rounded.
+#[cfg(not(target_arch = "nvptx64"))]
+#[inline]
+pub(super) fn dot(start: f32, row: &[f32; 16], column: &[f32; 16]) -> f32 {
+    let mut sums = [f64::from(start), 0.0, 0.0, 0.0];
+    for i in 0..16 {
+        sums[i % 4] += f64::from(row[i]) * f64::from(column[i]);
+    }
+    (sums[0] + sums[1] + (sums[2] + sums[3])) as f32
+}
+
+/// A product of 16 by 8, from each lane's four words of `a` and two of `b`.
 #[cfg(not(target_arch = "nvptx64"))]
 #[track_caller]
-fn emulate(name: &'static str, words: [[f32; 2]; 6], c: [f32; 4]) -> [f32; 4] {
-    exchange(name, words, |lanes, lane| {
-        core::array::from_fn(|i| {
-            let (row, column) = (&lanes[lane / 4 * 4..], &lanes[(lane % 4 * 2 + i % 2) * 4..]);
-            let dot =
-                |[a, b]: [f32; 2], [x, y]: [f32; 2]| a as f64 * x as f64 + b as f64 * y as f64;
-            let mut sum = c[i] as f64;
-            for t in 0..4 {
-                sum += dot(row[t][i / 2], column[t][4]) + dot(row[t][i / 2 + 2], column[t][5]);
-            }
-            sum as f32
-        })
+fn emulate(name: &'static str, format: Format, words: [u32; 6], c: [f32; 4]) -> [f32; 4] {
+    exchange(name, words.map(|word| values(format, word)), |lanes, lane| {
+        let line = |group: usize, low: usize, high: usize| -> [f32; 16] {
+            let [a, b, c, d] = [0, 1, 2, 3].map(|t| &lanes[4 * group + t]);
+            bytemuck::cast([a[low], b[low], c[low], d[low], a[high], b[high], c[high], d[high]])
+        };
+        let rows = [line(lane / 4, 0, 2), line(lane / 4, 1, 3)];
+        let columns = [line(lane % 4 * 2, 4, 5), line(lane % 4 * 2 + 1, 4, 5)];
+        core::array::from_fn(|i| dot(c[i], &rows[i / 2], &columns[i % 2]))
     })
 }
 

@@ -41,6 +41,17 @@ macro_rules! pure {
     }};
 }
 
+/// `asm!` that the compiler will not copy into the arms of a branch.
+///
+/// The call of `activemask` beside it makes the code convergent, and the assembler drops that.
+#[cfg(target_arch = "nvptx64")]
+macro_rules! convergent {
+    ($($assembly:tt)*) => {{
+        llvm!("nvvm.activemask", () -> u32);
+        core::arch::asm!($($assembly)*);
+    }};
+}
+
 pub mod atomic;
 pub mod barrier;
 pub mod carry;
@@ -56,6 +67,7 @@ pub mod mma;
 pub mod predicated;
 pub mod registers;
 pub mod warp;
+pub mod wgmma;
 
 /// Whether this is the CPU's build.
 pub const EMULATED: bool = cfg!(not(target_arch = "nvptx64"));

@@ -21,27 +21,64 @@ impl<T: Pod> Global<T> {
 
     /// The `N` elements, 4 or 8, that lie `stride` apart from `first`, with zeros for all but the first `count`.
     ///
-    /// A `count` that is not positive reads nothing. It never branches.
+    /// A `count` that is not positive reads nothing. It never branches. Each element comes as a register
+    /// `W` of 4 or 8 bytes, since narrowing one of 2 bytes would wait for it.
     ///
     /// # Safety
     /// The elements that it reads are in bounds.
     #[inline(always)]
     #[track_caller]
-    pub unsafe fn read_strided<const N: usize>(
+    pub unsafe fn read_strided<W: Pod, const N: usize>(
         self,
         first: usize,
         stride: u32,
         count: i32,
-    ) -> [T; N] {
-        const { assert!(N == 4 || N == 8) };
+    ) -> [W; N] {
+        // SAFETY: as the caller promises.
+        unsafe { self.read_fours::<W, N, true>(first, stride, count) }
+    }
+
+    /// [`Self::read_strided`] of all `N` elements if `wanted`, or else of none. It saves a test for each.
+    ///
+    /// # Safety
+    /// Elements that are `wanted` are in bounds.
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn read_strided_or_zeros<W: Pod, const N: usize>(
+        self,
+        first: usize,
+        stride: u32,
+        wanted: bool,
+    ) -> [W; N] {
+        let count = if wanted { N as i32 } else { 0 };
+        // SAFETY: as the caller promises.
+        unsafe { self.read_fours::<W, N, false>(first, stride, count) }
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    unsafe fn read_fours<W: Pod, const N: usize, const EACH: bool>(
+        self,
+        first: usize,
+        stride: u32,
+        count: i32,
+    ) -> [W; N] {
+        const { assert!((N == 4 || N == 8) && size_of::<W>() == size_of::<T>().next_multiple_of(4)) };
         if EMULATED && count > 0 {
             self.check_bounds(first + (N.min(count as usize) - 1) * stride as usize, 1);
         }
         let address = self.scalar_address(first, count > 0);
         // SAFETY: the caller vouches for the elements.
         let fours = unsafe {
-            let low = predicated::load_four::<T, 0>(address, stride, count);
-            [low, if N == 8 { predicated::load_four::<T, 4>(address, stride, count) } else { low }]
+            let low = predicated::load_four::<T, W, 0, EACH>(address, stride, count);
+            [
+                low,
+                if N == 8 {
+                    predicated::load_four::<T, W, 4, EACH>(address, stride, count)
+                } else {
+                    low
+                },
+            ]
         };
         core::array::from_fn(|i| fours[i / 4][i % 4])
     }

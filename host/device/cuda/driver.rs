@@ -61,7 +61,7 @@ impl From<Failure> for Error {
     }
 }
 
-/// Starts the driver, and refuses one that cannot compile PTX 7.8.
+/// Starts the driver, and refuses one that cannot compile PTX 8.0.
 pub fn start() -> Result<()> {
     let mut version = 0;
     // SAFETY: both may be called at any time, and any number of times.
@@ -81,7 +81,7 @@ pub fn start() -> Result<()> {
 
 fn check_version(version: u32) -> Result<()> {
     let (major, minor) = (version / 1000, version % 1000 / 10);
-    if (major, minor) < (11, 8) { Err(Error::DriverTooOld { major, minor }) } else { Ok(()) }
+    if major < 12 { Err(Error::DriverTooOld { major, minor }) } else { Ok(()) }
 }
 
 pub fn check_capability(name: &str, major: u32, minor: u32) -> Result<()> {
@@ -93,10 +93,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_driver_before_cuda_11_8_is_refused_with_the_one_to_install() {
-        let message = check_version(11_070).unwrap_err().to_string();
-        assert!(message.contains("CUDA 11.7") && message.contains("driver 520"), "{message}");
-        assert!(check_version(11_080).is_ok() && check_version(13_000).is_ok());
+    fn a_driver_before_cuda_12_is_refused_with_the_one_to_install() {
+        let message = check_version(11_080).unwrap_err().to_string();
+        assert!(message.contains("CUDA 11.8") && message.contains("driver 525"), "{message}");
+        assert!(check_version(12_000).is_ok() && check_version(13_000).is_ok());
     }
 
     #[test]

@@ -4,6 +4,7 @@ use bytemuck::pod_collect_to_vec;
 use primitive_kernels::matrices as kernels;
 use warpsmith::{Launch, Pod, bf16, f16};
 
+use crate::common::{gpu, hopper, on, poisoned};
 use crate::{launch, output, upload};
 
 /// Two matrices of 16 lines of `depth`, and one more than the product of the first and half the second.
@@ -45,6 +46,43 @@ fn f64_products_match_nested_loops() {
 }
 
 #[test]
+fn a_warpgroups_products_match_nested_loops() {
+    fn check<T: Pod>(format: u32, convert: fn(f32) -> T) {
+        let (mut rng, depth) = (fastrand::Rng::with_seed(2), 32 / size_of::<T>());
+        let [a, b]: [Vec<f32>; 2] =
+            [(); 2].map(|()| (0..128 * depth).map(|_| rng.i8(..).into()).collect());
+        let product = |rank: usize, i: usize| -> f32 {
+            let (row, column) =
+                (rank / 32 * 16 + rank % 32 / 4 + i / 2 % 2 * 8, i / 4 * 8 + rank % 4 * 2 + i % 2);
+            (0..depth).map(|k| a[row * depth + k] * b[column * depth + k]).sum()
+        };
+        let products: Vec<[f32; 64]> =
+            (0..128).map(|rank| std::array::from_fn(|i| product(rank, i))).collect();
+        let [a, b] = [a, b].map(|matrix| {
+            upload(&pod_collect_to_vec::<T, [u32; 4]>(
+                &matrix.into_iter().map(convert).collect::<Vec<_>>(),
+            ))
+        });
+        let mut kept = poisoned(128);
+        let run = |fresh: &mut _| {
+            launch(
+                kernels::multiply_lines(),
+                Launch::new(1, 128),
+                (format, &a, &b, &mut kept, fresh),
+            )
+        };
+        assert_eq!(output(128, run), products);
+        let twice: Vec<_> = products.iter().map(|sums| sums.map(|sum| 2.0 * sum + 1.0)).collect();
+        assert_eq!(gpu().download(&kept).unwrap(), twice);
+    }
+    on(hopper(), || {
+        check(0, |value| value);
+        check(1, f16::from_f32);
+        check(2, bf16::from_f32);
+    });
+}
+
+#[test]
 fn pairs_round_to_bf16_and_unwanted_reads_give_zero() {
     let values: Vec<f32> = (0..41_u8).map(|i| 250.5 + f32::from(i) / 2.0).collect();
     let mut expected: Vec<_> = values.iter().copied().map(bf16::from_f32).collect();
@@ -56,16 +94,22 @@ fn pairs_round_to_bf16_and_unwanted_reads_give_zero() {
 
 #[test]
 fn strided_reads_stop_at_their_count() {
-    fn check<T: Pod + From<u8> + PartialEq + std::fmt::Debug>() {
+    fn check<T: Pod + From<u8>, W: Pod + From<u8> + PartialEq + std::fmt::Debug>() {
         let values = upload(&(1..=40).map(T::from).collect::<Vec<_>>());
-        let value = |lane: u8, i: u8| T::from(if i + 2 < lane { 1 + lane + 3 * i } else { 0 });
-        let expected: Vec<[T; 8]> =
-            (0..12).map(|lane| std::array::from_fn(|i| value(lane, i as u8))).collect();
-        let run =
-            |out: &mut _| launch(kernels::read_thirds::<T>(), Launch::new(1, 12), (&values, out));
-        assert_eq!(output(12, run), expected);
+        let read = |lane: u8, count: u8| -> [W; 8] {
+            std::array::from_fn(|i| {
+                W::from(if (i as u8) < count { 1 + lane + 3 * i as u8 } else { 0 })
+            })
+        };
+        let some = (0..12).map(|lane| read(lane, lane.saturating_sub(2)));
+        let expected: Vec<_> =
+            some.chain((0..12).map(|lane| read(lane, if lane > 4 { 8 } else { 0 }))).collect();
+        let run = |out: &mut _| {
+            launch(kernels::read_thirds::<T, W>(), Launch::new(1, 12), (&values, out))
+        };
+        assert_eq!(output(24, run), expected);
     }
-    check::<u16>();
-    check::<u32>();
-    check::<u64>();
+    check::<u16, u32>();
+    check::<u32, u32>();
+    check::<u64, u64>();
 }

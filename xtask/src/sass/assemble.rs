@@ -25,6 +25,7 @@ pub fn assemble(module: &Module, architecture: &str) -> Result<Assembled> {
     let output =
         run("ptxas", &["-v", "-arch", architecture, "kernel.ptx", "-o", "kernel.cubin"], &folder);
     let report = String::from_utf8(output.with_context(|| module.symbol.clone())?.stderr)?;
+    ensure!(!report.contains("Potential Performance Loss"), "{}: {report}", module.symbol);
     // The report has a figure for each function of the module.
     let total = |unit: &str| {
         let numbers =

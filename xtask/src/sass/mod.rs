@@ -53,11 +53,11 @@ fn report(module: &Module, print: bool) -> Result<(String, Vec<String>)> {
     let (mut row, mut listing, mut broken) =
         (format!("{:48}", module.symbol), String::new(), Vec::new());
     for architecture in ARCHITECTURES {
-        if architecture == "sm_80" && !module.ptx.contains(".target sm_80") {
+        let Some(target) = target(module, architecture) else {
             row += &format!("{:>11}", "-");
             continue;
-        }
-        let assembled = assemble(module, architecture)?;
+        };
+        let assembled = assemble(module, target)?;
         let spills = if assembled.spilled_bytes > 0 {
             format!(" ({})", assembled.spilled_bytes)
         } else {
@@ -73,6 +73,15 @@ fn report(module: &Module, print: bool) -> Result<(String, Vec<String>)> {
         }
     }
     Ok((format!("{row}\n{listing}"), broken))
+}
+
+/// What to assemble `module` for, if it runs on `architecture`.
+fn target(module: &Module, architecture: &'static str) -> Option<&'static str> {
+    match module.ptx.lines().find_map(|line| line.strip_prefix(".target ")) {
+        Some("sm_90a") => (architecture == "sm_90").then_some("sm_90a"),
+        Some("sm_90") => (architecture != "sm_80").then_some(architecture),
+        _ => Some(architecture),
+    }
 }
 
 fn probes() -> Result<Vec<Module>> {

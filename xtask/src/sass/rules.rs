@@ -39,8 +39,8 @@ const COUNTS: &[(&str, &str, RangeInclusive<usize>)] = &[
     ("col2im_*", "CALL|MUFU|ATOMG|RED|REDG", NONE),
     ("swap_axes_*", "CALL|MUFU", NONE),
     // Dense layers multiply on tensor cores, and divide without a subroutine or the float unit.
-    ("dense_*", "HMMA|DMMA", SOME),
-    ("dense_*", "LDSM", SOME),
+    ("dense_*", "HMMA|DMMA|HGMMA", SOME),
+    ("dense_*", "LDSM|HGMMA", SOME),
     ("dense_*", "CALL|MUFU", NONE),
     ("dense_sweep_*", "LDGSTS.E.BYPASS.128", SOME),
     // A sum is one carry chain, a product one instruction for each pair of limbs, and loads are wide.
@@ -69,11 +69,8 @@ const COUNTS: &[(&str, &str, RangeInclusive<usize>)] = &[
 
 /// The kernels that may use local memory, spills included, and how many bytes of it.
 const LOCAL_MEMORY: &[(&str, u32)] = &[
-    // These spill two addresses to keep three blocks on a multiprocessor. On an H100 they take 95,
-    // 114 and 180 us where their forms with two blocks take 112, 122 and 218.
-    ("dense_sweep_split_tall", 16),
+    // It spills two addresses to keep three blocks on a multiprocessor, and serves other GPUs than sm_90.
     ("dense_sweep_split_wide", 16),
-    ("dense_sweep_split_shallow", 16),
 ];
 
 fn covers(pattern: &str, module: &Module) -> bool {

@@ -1,6 +1,7 @@
-//! Tensor cores. Each kernel is one warp, and takes `a` by rows and `b` by columns.
+//! Tensor cores. Each kernel takes `a` by rows and `b` by columns.
 
 use warpsmith_std::prelude::*;
+use warpsmith_std::warpgroup::{self, Format, Lines};
 
 #[inline(always)]
 fn write_product<T: Pod>(product: GlobalMut<T>, sums: [T; 4]) {
@@ -39,6 +40,40 @@ pub fn multiply_doubles(a: Global<f64>, b: Global<f64>, product: GlobalMut<f64>)
     write_product(product, mma::multiply_f64(a, [b.read(first), b.read(first + 4)], [1.0; 4]));
 }
 
+/// The same by a warpgroup, as `2 * a * b + 1`, and then `a * b` in `fresh`. Both operands have 128 lines,
+/// and start at rows that are no multiple of 8.
+#[kernel(threads = 128)]
+pub fn multiply_lines(
+    format: u32,
+    a: Global<mma::Row>,
+    b: Global<mma::Row>,
+    kept: GlobalMut<[f32; 64]>,
+    fresh: GlobalMut<[f32; 64]>,
+) {
+    let (rank, rows) = (block::rank() as usize, shared_array![mma::Row; 2 * 259]);
+    for half in 0..2 {
+        rows.write(259 * half + 1 + rank, a.read(2 * rank + half));
+        rows.write(259 * half + 131 + rank, b.read(2 * rank + half));
+    }
+    warpgroup::fence_operands();
+    block::sync_threads();
+    let (operands, mut sums) = (|_| [1, 131].map(|first| Lines::new(rows, first, 259)), [1.0; 64]);
+    let mut multiply = |count, keep| {
+        // SAFETY: the lines lie in `rows`, and the wait follows at once.
+        let mut begin =
+            |format| unsafe { warpgroup::begin(format, count, operands, keep, &mut sums) };
+        match format {
+            0 => begin(Format::Tf32),
+            1 => begin(Format::F16),
+            _ => begin(Format::Bf16),
+        }
+        warpgroup::wait(&mut sums);
+        sums
+    };
+    kept.write(rank, multiply(2, true));
+    fresh.write(rank, multiply(1, false));
+}
+
 /// Packs pairs of `values`, with zeros past their end.
 #[kernel(threads = 32)]
 pub fn pack_pairs(values: Global<f32>, words: GlobalMut<u32>) {
@@ -48,10 +83,14 @@ pub fn pack_pairs(values: Global<f32>, words: GlobalMut<u32>) {
     words.write(lane, mma::pack_bf16(value(2 * lane), value(2 * lane + 1)));
 }
 
-/// Lane `i` reads `i - 2` of the values that lie three apart from number `i`.
-#[kernel(threads = 12, for T in [u16, u32, u64])]
-pub fn read_thirds<T: Pod>(values: Global<T>, seen: GlobalMut<[T; 8]>) {
+/// Lane `i` reads `i - 2` of the values that lie three apart from number `i`, and then all or none of them.
+#[kernel(threads = 12, for (T, W) in [(u16, u32), (u32, u32), (u64, u64)])]
+pub fn read_thirds<T: Pod, W: Pod>(values: Global<T>, seen: GlobalMut<[W; 8]>) {
     let lane = warp::lane_id() as usize;
+    let values = values.slice(0..lane + 22);
     // SAFETY: the slice has the eight values.
-    seen.write(lane, unsafe { values.slice(0..lane + 22).read_strided(lane, 3, lane as i32 - 2) });
+    unsafe {
+        seen.write(lane, values.read_strided(lane, 3, lane as i32 - 2));
+        seen.write(12 + lane, values.read_strided_or_zeros(lane, 3, lane > 4));
+    }
 }

@@ -1,0 +1,137 @@
+//! `wgmma`: products that four warps start together, from operands in shared memory.
+
+#[cfg(not(target_arch = "nvptx64"))]
+use warpsmith_emulator::{shared, thread};
+
+/// What the words of both operands hold.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    /// An `f32`, whose low 13 bits are ignored.
+    Tf32,
+    /// Two `f16`.
+    F16,
+    /// Two `bf16`.
+    Bf16,
+}
+
+/// `asm!` that changes all 64 `sums`, which its text lists between `before` and `after`.
+#[cfg(target_arch = "nvptx64")]
+macro_rules! on_sums {
+    ($sums:ident, $before:expr, $after:expr $(, $($operands:tt)+)?) => {
+        on_sums!(@list $sums, $before, $after, [$($($operands)+,)?]
+            1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32
+            33 34 35 36 37 38 39 40 41 42 43 44 45 46 47 48 49 50 51 52 53 54 55 56 57 58 59 60 61 62 63)
+    };
+    (@list $sums:ident, $before:expr, $after:expr, [$($operands:tt)*] $($i:literal)*) => {
+        convergent!(
+            concat!($before, "{{{0}", $(",{", $i, "}",)* "}}", $after),
+            inout(reg32) $sums[0], $(inout(reg32) $sums[$i],)* $($operands)*
+            options(nostack),
+        )
+    };
+}
+
+/// Names two planes of 16-byte rows: the one at `address`, and the one `pitch` rows on.
+#[inline(always)]
+pub fn descriptor(address: u32, pitch: u32) -> [u32; 2] {
+    // The fields count 16 bytes. Eight rows are a core matrix, and the next follows at once.
+    [(address >> 4 & 0x3FFF) + (pitch << 16), 8]
+}
+
+/// Orders the thread's writes to shared memory before the tensor cores' reads.
+#[inline(always)]
+pub fn fence_operands() {
+    twins! {
+        gpu: core::arch::asm!("fence.proxy.async.shared::cta;", options(nostack)),
+        cpu: (),
+    }
+}
+
+/// Orders the thread's use of `sums` before the products that follow.
+#[inline(always)]
+#[track_caller]
+pub fn open(sums: &mut [f32; 64]) {
+    twins! {
+        gpu: { on_sums!(sums, "wgmma.fence.sync.aligned; // ", ""); },
+        cpu: meet("warpgroup::begin", sums),
+    }
+}
+
+/// Starts `sums = a * b`, plus the old sums if it must `keep` them.
+///
+/// # Safety
+/// The [`descriptor`]s name 64 rows and 128 rows of shared memory.
+#[inline(always)]
+#[track_caller]
+pub unsafe fn start(format: Format, a: [u32; 2], b: [u32; 2], keep: bool, sums: &mut [f32; 64]) {
+    twins! {
+        gpu: {
+            macro_rules! start {
+                ($shape:literal, $transposes:literal) => {{
+                    on_sums!(
+                        sums,
+                        concat!("{{.reg .pred p; setp.ne.u32 p, {keep}, 0; wgmma.mma_async.sync.aligned.m64n128", $shape, " "),
+                        concat!(", {a}, {b}, p, 1, 1", $transposes, ";}}"),
+                        a = in(reg64) bytemuck::cast::<_, u64>(a), b = in(reg64) bytemuck::cast::<_, u64>(b),
+                        keep = in(reg32) u32::from(keep)
+                    );
+                }};
+            }
+            match format {
+                Format::Tf32 => start!("k8.f32.tf32.tf32", ""),
+                Format::F16 => start!("k16.f32.f16.f16", ", 0, 0"),
+                Format::Bf16 => start!("k16.f32.bf16.bf16", ", 0, 0"),
+            }
+        },
+        cpu: emulate(format, a, b, keep, sums),
+    }
+}
+
+/// Makes one group of the products that have started.
+#[inline(always)]
+pub fn commit() {
+    twins! {
+        gpu: { convergent!("wgmma.commit_group.sync.aligned;", options(nostack)); },
+        cpu: (),
+    }
+}
+
+/// Waits for every group. Naming `sums` keeps the compiler from reading them any sooner.
+#[inline(always)]
+#[track_caller]
+pub fn wait(sums: &mut [f32; 64]) {
+    twins! {
+        gpu: { on_sums!(sums, "wgmma.wait_group.sync.aligned 0; // ", ""); },
+        cpu: meet("warpgroup::wait", sums),
+    }
+}
+
+/// Finds a lane that stays away.
+#[cfg(not(target_arch = "nvptx64"))]
+#[track_caller]
+fn meet(name: &'static str, _: &mut [f32; 64]) {
+    thread::exchange(name, 0_u8, |_, _| ());
+}
+
+/// The warp reads each line once, and its lanes then show them to one another.
+#[cfg(not(target_arch = "nvptx64"))]
+#[track_caller]
+fn emulate(format: Format, a: [u32; 2], b: [u32; 2], keep: bool, sums: &mut [f32; 64]) {
+    let ([x, y, z], [width, height, _]) = (thread::thread_idx(), thread::block_dim());
+    let rank = x + width * (y + height * z);
+    let line = |[word, _]: [u32; 2], line: u32| -> [f32; 16] {
+        let (first, pitch) = ((word & 0xFFFF) + line, word >> 16);
+        let words: [u32; 8] =
+            bytemuck::cast([first, first + pitch].map(|row| shared::read::<[u32; 4]>(16 * row)));
+        bytemuck::cast(words.map(|word| super::mma::values(format, word)))
+    };
+    let rows = [0, 8].map(|half| line(a, rank % 128 / 32 * 16 + rank % 32 / 4 + half));
+    for (quarter, sums) in (0..).zip(sums.as_chunks_mut::<16>().0) {
+        thread::exchange("warpgroup::begin", line(b, 32 * quarter + rank % 32), |columns, lane| {
+            for (i, sum) in sums.iter_mut().enumerate() {
+                let (row, column) = (&rows[i / 2 % 2], &columns[i / 4 * 8 + lane % 4 * 2 + i % 2]);
+                *sum = super::mma::dot(if keep { *sum } else { 0.0 }, row, column);
+            }
+        });
+    }
+}
