@@ -11,7 +11,12 @@ const CACHED_BYTES: f64 = 18e6;
 /// Reading and writing `len` elements in all.
 pub fn moving<T>(device: &Properties, len: usize) -> f64 {
     let bytes = len as f64 * size_of::<T>() as f64;
-    bytes / (BANDWIDTH * f64::from(device.multiprocessors)) * (bytes / CACHED_BYTES).min(1.0)
+    uncached(device, bytes) * (bytes / CACHED_BYTES).min(1.0)
+}
+
+/// Moving `bytes` that no cache holds.
+pub fn uncached(device: &Properties, bytes: f64) -> f64 {
+    bytes / (BANDWIDTH * f64::from(device.multiprocessors))
 }
 
 /// Reading the rows of the images that a window covers, and writing the output.

@@ -56,7 +56,7 @@ pub fn differentiate<T: Real>(shape: &Shape, options: Options, seed: u64) -> Res
     }
     let check = |what: &str, found: Vec<T>, mut sums: Vec<Sum>| {
         if options != Options::new().method(Method::Scalar) {
-            sums.iter_mut().for_each(|sum| sum.on_tensor_cores::<T>(false));
+            sums.iter_mut().for_each(|sum| sum.on_tensor_cores::<T>(options == options.tf32()));
         }
         assert_eq!(compare(&found, &sums), Ok(()), "{what}: {shape:?}, {options:?}, {seed}");
     };

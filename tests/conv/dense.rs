@@ -1,4 +1,4 @@
-//! What is particular to tensor cores: tiles, shared tiles, and the accuracy of `f32`.
+//! What is particular to tensor cores: shared tiles, the accuracy of `f32`, and the plan's choice.
 
 use std::sync::LazyLock;
 
@@ -6,8 +6,7 @@ use fastrand::Rng;
 use warpsmith::conv::{Geometry, Method, Options, Shape};
 use warpsmith::{Gpu, Result, bf16, f16};
 
-use crate::backward::differentiate;
-use crate::common::{gpu, on};
+use crate::common::{gpu, hopper, on};
 use crate::plan::{convolve, expected, forward};
 use crate::reference::{self, HostCsr, compare, random};
 
@@ -15,7 +14,7 @@ pub fn dense() -> Options {
     Options::new().method(Method::Dense)
 }
 
-/// Layers for each tiling, with ragged edges, and rows that do and do not take vectors.
+/// Layers of several tiles, with ragged edges, and rows that do and do not take vectors.
 pub fn tiled_shapes() -> [Shape; 4] {
     let geometries = [
         Geometry::new([3, 40, 13, 13], [125, 1, 1]),
@@ -33,18 +32,6 @@ fn layers_of_several_tiles_are_convolved_rightly() -> Result<()> {
         convolve::<f32>(shape, dense(), 10 + seed)?;
     }
     Ok(())
-}
-
-#[test]
-fn f64_is_right_without_the_instruction_of_compute_capability_9() -> Result<()> {
-    static AMPERE: LazyLock<Gpu> = LazyLock::new(|| gpu().with_compute_capability((8, 0)));
-    let shape = Geometry::new([2, 20, 9, 8], [70, 3, 2]).stride([2, 1]).padding([1, 1]).check()?;
-    assert_eq!(AMPERE.properties().compute_capability, (8, 0));
-    on(&AMPERE, || {
-        convolve::<f64>(&tiled_shapes()[0], dense(), 1)?;
-        convolve::<f64>(&shape, dense(), 2)?;
-        differentiate::<f64>(&shape, dense(), 3)
-    })
 }
 
 #[test]
@@ -93,6 +80,7 @@ fn relative_error(options: Options, change: Changes) -> Result<f64> {
     // With one multiprocessor a single block has the whole depth, where sums drift the most.
     let plan =
         gpu().with_multiprocessors(1).conv2d_with(&shape, &gpu().upload(&weights)?, options)?;
+    assert_eq!(plan.method(), Method::Dense);
     let sums = reference::conv2d(&shape, &images, &HostCsr::full(shape.filter_size(), &weights));
     let (mut error, mut norm) = (0.0_f64, 0.0_f64);
     for (found, sum) in forward(&plan, &gpu().upload(&images)?)?.into_iter().zip(sums) {
@@ -101,20 +89,68 @@ fn relative_error(options: Options, change: Changes) -> Result<f64> {
     Ok(error / norm)
 }
 
+/// Runs `check` with the options for a tiling of warps, and for one of warpgroups.
+fn by_both_engines(check: impl Fn(Options) -> Result<()>) -> Result<()> {
+    check(dense().kernel("dense_sweep_split_small"))?;
+    on(hopper(), || check(dense().kernel("dense_sweep_split_stem")))
+}
+
 #[test]
 fn f32_keeps_its_accuracy_at_every_scale() -> Result<()> {
     let changes: [Changes; _] = [
         [|x| x, |w| w],
         [f32::abs, f32::abs],
         [|x| x * f32::MAX, |w| w * 1e-30],
-        [|x| x * 1e-33, |w| w * f32::MAX],
+        [|x| x * 2.0 * f32::MIN_POSITIVE, |w| w * f32::MAX],
+        [|x| x * f32::MAX, |w| w * 2.0 * f32::MIN_POSITIVE],
     ];
-    for change in changes {
-        let error = relative_error(dense(), change)?;
-        println!("relative error {error:.2e}");
-        assert!(error < 1.2e-6, "{error:e}");
-    }
-    Ok(())
+    by_both_engines(|options| {
+        for change in changes {
+            let error = relative_error(options, change)?;
+            println!("relative error {error:.2e}");
+            assert!(error < 1e-6, "{error:e}");
+        }
+        Ok(())
+    })
+}
+
+/// Each of `weights` times each of `pixels`.
+fn products(options: Options, weights: &[f32], pixels: &[f32]) -> Result<Vec<f32>> {
+    let shape = Geometry::new([1, 1, 1, pixels.len()], [weights.len(), 1, 1]).check()?;
+    let plan = gpu().conv2d_with(&shape, &gpu().upload(weights)?, options)?;
+    assert_eq!(plan.method(), Method::Dense);
+    forward(&plan, &gpu().upload(pixels)?)
+}
+
+#[test]
+fn one_f32_product_is_close_from_the_smallest_factors_to_the_largest() -> Result<()> {
+    let rng = &mut Rng::with_seed(4);
+    let mut draw = |exponents: [u32; 3]| -> Vec<f32> {
+        let edges = [0, 1, 0x1FFF, 0x2001, 0x7F_FFFF];
+        let fractions: Vec<_> =
+            edges.into_iter().chain((0..30).map(|_| rng.u32(..1 << 23))).collect();
+        exponents
+            .iter()
+            .flat_map(|exponent| {
+                fractions.iter().map(move |fraction| f32::from_bits(exponent << 23 | fraction))
+            })
+            .collect()
+    };
+    let (small, large) = (draw([1, 8, 100]), draw([154, 250, 254]));
+    by_both_engines(|options| {
+        for (weights, pixels) in [(&small, &large), (&large, &small)] {
+            let exact = weights
+                .iter()
+                .flat_map(|&w| pixels.iter().map(move |&x| f64::from(w) * f64::from(x)));
+            for (found, exact) in products(options, weights, pixels)?.into_iter().zip(exact) {
+                assert!(
+                    (f64::from(found) / exact - 1.0).abs() < 2_f64.powi(-19),
+                    "{found:e} for {exact:e}"
+                );
+            }
+        }
+        Ok(())
+    })
 }
 
 #[test]
@@ -138,20 +174,34 @@ fn tf32_is_had_by_asking() -> Result<()> {
 
 #[test]
 fn infinities_keep_their_sign_and_every_nan_survives() -> Result<()> {
-    let shape = Geometry::new([1, 1, 1, 5], [3, 1, 1]).check()?;
-    let nans = [0x7F80_0001, u32::MAX].map(f32::from_bits);
-    let images = [f32::INFINITY, f32::NEG_INFINITY, nans[0], nans[1], -1.0];
-    let weights = [2.0, -0.5, f32::INFINITY];
-    let products: Vec<_> =
-        weights.iter().flat_map(|weight| images.map(|pixel| weight * pixel)).collect();
-    for options in [dense(), dense().tf32()] {
-        let plan = gpu().conv2d_with(&shape, &gpu().upload(&weights)?, options)?;
-        assert_eq!(
-            format!("{:?}", forward(&plan, &gpu().upload(&images)?)?),
-            format!("{products:?}")
-        );
-    }
-    Ok(())
+    let check = |options: Options, finite: &[f32]| {
+        let wild = [
+            f32::INFINITY,
+            f32::NEG_INFINITY,
+            f32::from_bits(0x7F80_0001),
+            f32::from_bits(u32::MAX),
+        ];
+        let others = [&wild, finite].concat();
+        for (weights, pixels) in [(&wild[..], &others[..]), (&others, &wild)] {
+            let exact: Vec<_> =
+                weights.iter().flat_map(|w| pixels.iter().map(move |x| w * x)).collect();
+            assert_eq!(format!("{:?}", products(options, weights, pixels)?), format!("{exact:?}"));
+        }
+        Ok(())
+    };
+    let finite = [
+        f32::from_bits(1),
+        0.0,
+        2.0,
+        -0.5,
+        12_345.678,
+        -0.999_999_9e30,
+        f32::MAX,
+        -f32::MIN_POSITIVE,
+    ];
+    by_both_engines(|options| check(options, &finite))?;
+    // TF32 rounds the first to zero.
+    check(dense().tf32(), &finite[1..])
 }
 
 #[test]

@@ -16,3 +16,4 @@ mod plan;
 mod reference;
 mod shape;
 mod sizes;
+mod tiles;

@@ -77,6 +77,9 @@ pub fn convolve_on<T: Real>(
             // It rounds its product to `T` before the fused steps.
             sum.magnitude *= 2.0;
         }
+        if options == options.tf32() {
+            sum.on_tensor_cores::<T>(true);
+        }
         sum.add(if has_bias { bias[i / plane % shape.filters].to_f64() } else { 0.0 });
         sum.add(if has_residual { residual[i].to_f64() } else { 0.0 });
         sum.value = if relu { sum.value.max(0.0) } else { sum.value };

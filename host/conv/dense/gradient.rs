@@ -4,12 +4,12 @@ use warpsmith_kernels::conv::dense::gradient::dense_gradient;
 use warpsmith_kernels::conv::dense::scalar::{self, POSITIONS, THREADS, scalar_gradient};
 use warpsmith_kernels::conv::dense::schedule::Schedule;
 use warpsmith_kernels::conv::dense::sweep::Sweep;
-use warpsmith_kernels::conv::dense::tile::{Deep, Roomy, Small};
+use warpsmith_kernels::conv::dense::tiling::{Flat, Roomy, Small, Square, Stem};
 use warpsmith_kernels::conv::{Divisor, WideDivisor};
 use warpsmith_std::{Global, GlobalMut};
 
 use super::tiles::{self, Product, Tiled};
-use super::{prefer, sweep};
+use super::{cost, prefer, sweep};
 use crate::conv::{Element, Geometry, Options, Shape};
 use crate::device::Scratch;
 use crate::{Gpu, Launch, Result, View, ViewMut};
@@ -35,11 +35,14 @@ pub struct FilterGradient<T: Element> {
 
 impl<T: Element> FilterGradient<T> {
     pub fn new(gpu: &Gpu, shape: &Shape, options: Options) -> Result<Self> {
-        let (sweep, all) = (
-            sweep::forward(shape),
-            instances!(dense_gradient, T, gpu, options, [Small, Roomy], [Deep]),
+        let sweep = sweep::forward(shape);
+        let all = instances!(
+            dense_gradient, T, gpu, options,
+            split: [Small, Square, Flat, Stem],
+            plain: [Small, Square],
+            double: [Roomy]
         );
-        let tiles = tiles::choose(gpu, all, &sweep, Product::Gradient);
+        let tiles = tiles::choose(gpu, all, &sweep, Product::Gradient, options);
         gpu.reserve_tiles()?;
         Ok(Self { sweep, tiles, options })
     }
@@ -53,7 +56,7 @@ impl<T: Element> FilterGradient<T> {
         let spans = self.sweep.positions.div_ceil(POSITIONS * THREADS as usize) as f64;
         let blocks = weights as f64 / f64::from(gpu.properties().multiprocessors);
         // On an H100 a block takes 690 clocks for each span of positions.
-        let on_scalars = tiles::LAUNCH + blocks * (1.0 + spans) * 690.0;
+        let on_scalars = cost::LAUNCH + blocks * (1.0 + spans) * 690.0;
         prefer(self.options, self.tiles, on_scalars).map(|(tiled, _)| tiled)
     }
 

@@ -2,16 +2,21 @@
 
 #[macro_use]
 mod tiles;
+mod cells;
+mod cost;
 mod gradient;
 mod sweep;
 
 pub(super) use gradient::{FilterGradient, pick, sum_planes};
 use tiles::{Product, Tile, Tiled};
 use warpsmith_kernels::conv::dense::forward::{PACK_THREADS, dense_sweep, pack_filter};
+use warpsmith_kernels::conv::dense::precision::UNIT;
 use warpsmith_kernels::conv::dense::scalar::{ROWS, THREADS, scalar_sweep};
 use warpsmith_kernels::conv::dense::schedule::Schedule;
 use warpsmith_kernels::conv::dense::sweep::Sweep;
-use warpsmith_kernels::conv::dense::tile::{Shallow, Small, Tall, Wide};
+use warpsmith_kernels::conv::dense::tiling::{
+    DeepPatch, Flat, LightPatch, Paired, Patch, Small, Square, Stem, Tall, Wide,
+};
 use warpsmith_kernels::conv::{Divisor, fused};
 use warpsmith_std::mma::Row;
 use warpsmith_std::{Global, GlobalMut};
@@ -42,9 +47,14 @@ struct Pass<T: Element> {
 
 impl<T: Element> Pass<T> {
     fn new(gpu: &Gpu, sweep: Sweep, options: Options) -> Self {
-        let all = instances!(dense_sweep, T, gpu, options, [Tall, Small], [Wide, Shallow]);
+        let all = instances!(
+            dense_sweep, T, gpu, options,
+            split: [Small, Wide, Square, Flat, Stem, Patch],
+            plain: [Small, Tall, Paired, Stem, LightPatch, DeepPatch],
+            double: [Small]
+        );
         let on_scalars = scalar_clocks(gpu, &sweep);
-        let on_tiles = tiles::choose(gpu, all, &sweep, Product::Sweep)
+        let on_tiles = tiles::choose(gpu, all, &sweep, Product::Sweep, options)
             .map(|(tiled, clocks)| (tiled, clocks * bulk::<T>(&sweep, &tiled.tile)));
         match prefer(options, on_tiles, on_scalars) {
             Some((tiled, clocks)) => Self { sweep, tiled: Some(tiled), clocks },
@@ -85,7 +95,7 @@ fn scalar_clocks(gpu: &Gpu, sweep: &Sweep) -> f64 {
     let blocks = (bands * blocks).div_ceil(gpu.properties().multiprocessors as usize) as f64;
     // On an H100 a tap takes a block 190 clocks, and never less than its reads, which take 600.
     let taps = f64::from(sweep.channels.get() * sweep.taps.get()) + 3.0;
-    tiles::LAUNCH + taps * (190.0 * blocks).max(600.0)
+    cost::LAUNCH + taps * (190.0 * blocks).max(600.0)
 }
 
 /// The sweeps of a forward pass or a data gradient, each with its kernel, before any memory is spent.
@@ -154,12 +164,13 @@ impl<T: Element> Dense<T> {
         for (Pass { sweep, tiled, .. }, packed) in &mut self.passes {
             let Some(Tiled { tile, .. }) = tiled else { continue };
             let launch = Launch::new(packed.len() / (tile.planes * tile.rows), PACK_THREADS);
-            let (schedule, _) = tile.schedule(gpu, sweep, Product::Sweep);
+            let view = tile.view(sweep);
+            let (schedule, _) = tile.schedule(gpu, &view, Product::Sweep);
             let (rows, units, run) =
-                (Divisor::new(tile.rows as u32), tile.units as u32, tile.run as u32);
+                (Divisor::new(tile.rows as u32), (tile.depth / UNIT) as u32, tile.run as u32);
             // SAFETY: the weights fit the sweep, and `packed` has a stage for each block.
             unsafe {
-                gpu.run(kernel, launch, (*sweep, schedule, rows, units, run, &self.weights, packed))
+                gpu.run(kernel, launch, (view, schedule, rows, units, run, &self.weights, packed))
             }?;
         }
         Ok(())
@@ -199,11 +210,12 @@ impl<T: Element> Dense<T> {
             let vectors = planes(&sweep) * sweep.plane.get() == target.len()
                 && sweep.plane.get().is_multiple_of(4)
                 && addresses.is_multiple_of(16);
-            let (schedule, _) = tile.schedule(gpu, &sweep, Product::Sweep);
+            let view = tile.view(&sweep);
+            let (schedule, _) = tile.schedule(gpu, &view, Product::Sweep);
             let scratch = &mut *gpu.scratch();
             let (partials, counters) = (scratch.tiles.view_mut().cast()?, &mut scratch.counters);
             let arguments = (
-                sweep,
+                view,
                 schedule,
                 packed,
                 source,

@@ -29,6 +29,7 @@ pub struct Options {
     pub(super) workspace_bytes: Option<usize>,
     pub(super) csr_images: bool,
     pub(in crate::conv) tf32: bool,
+    pub(in crate::conv) kernel: Option<&'static str>,
 }
 
 impl Options {
@@ -40,6 +41,12 @@ impl Options {
     /// Forces a method.
     pub fn method(self, method: Method) -> Self {
         Self { method: Some(method), ..self }
+    }
+
+    /// Considers no tiles but those of the kernel `symbol`, so that tests and tuning can reach each one.
+    #[doc(hidden)]
+    pub fn kernel(self, symbol: &'static str) -> Self {
+        Self { kernel: Some(symbol), ..self }
     }
 
     /// Lets tensor cores round `f32` factors to TF32, which has 11 bits. Other types ignore it.

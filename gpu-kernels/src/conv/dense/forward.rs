@@ -3,10 +3,15 @@
 use warpsmith_std::mma::Row;
 use warpsmith_std::prelude::*;
 
+use super::patch;
+use super::pipeline::{self, Feed};
 use super::precision::{F64Sm90, Precision, Split, Sum, Tf32, UNIT};
 use super::schedule::{Place, Schedule};
 use super::sweep::{Sweep, Window};
-use super::tile::{self, Feed, Finished, Held, Shallow, Small, Stage, Tall, Tiling, Wide, skip};
+use super::tile::{Finished, Held, Stage, skip};
+use super::tiling::{
+    DeepPatch, Flat, LightPatch, Paired, Patch, Small, Square, Stem, Tall, Tiling, Wide,
+};
 use crate::conv::fused::Fused;
 use crate::conv::{Divisor, Element};
 
@@ -32,13 +37,14 @@ pub unsafe fn pack_filter<P: Precision>(
     let (group, down) = schedule.down.div_rem(tile);
     for item in thread::strided(block::rank(), units * rows.get(), PACK_THREADS) {
         let (unit, line) = rows.div_rem(item);
-        let (row, mut weights) = (down * rows.get() + line, [P::Element::zeroed(); UNIT]);
-        unroll!(for i in 0..UNIT => {
-            let run = if run == 4 { 4 } else { 8 };
-            let (channel, tap) = sweep.element(depth * units + unit, i as u32, run);
-            let wanted = (row < sweep.rows.get()) & (channel < sweep.channels.get());
-            // SAFETY: a wanted weight is one of the filter's.
-            weights[i] = unsafe { filter.read_or_zero(sweep.weight(group, row, channel, tap), wanted) };
+        let (row, mut weights) = (down * rows.get() + line, [P::Word::zeroed(); UNIT]);
+        unroll!(for half in 0..2 => {
+            let (channel, tap) = sweep.element(depth * units + unit, 4 * half as u32, run);
+            let count = if row < sweep.rows.get() { sweep.channels.get() as i32 - channel as i32 } else { 0 };
+            let first = sweep.weight(group, row, channel, tap);
+            // SAFETY: it reads weights of the group's rows and channels.
+            let four: [_; 4] = unsafe { filter.read_strided(first, sweep.channel_pitch as u32, count) };
+            unroll!(for i in 0..4 => weights[4 * half + i] = four[i]);
         });
         let parts = P::encode(weights);
         each!(for part in 0..P::PARTS => {
@@ -58,8 +64,10 @@ pub unsafe fn pack_filter<P: Precision>(
 #[kernel(
     threads = S::THREADS, min_blocks = S::RESIDENT,
     for (P, S) in [
-        (Split, Tall), (Split, Wide), (Split, Shallow), (Split, Small),
-        (Tf32, Tall), (Tf32, Small), (f16, Tall), (f16, Small), (bf16, Tall), (bf16, Small),
+        (Split, Small), (Split, Wide), (Split, Square), (Split, Flat), (Split, Stem), (Split, Patch),
+        (Tf32, Small), (Tf32, Tall), (Tf32, Paired), (Tf32, Stem), (Tf32, LightPatch),
+        (f16, Small), (f16, Tall), (f16, Paired), (f16, Stem), (f16, LightPatch), (f16, DeepPatch),
+        (bf16, Small), (bf16, Tall), (bf16, Paired), (bf16, Stem), (bf16, LightPatch), (bf16, DeepPatch),
         (f64, Small), (F64Sm90, Small),
     ]
 )]
@@ -82,25 +90,32 @@ pub unsafe fn dense_sweep<P: Precision, S: Tiling>(
             counters,
             #[inline(always)]
             |Place { group, down, across }, stages| {
-                let position = across as usize * S::COLUMNS + block::rank() as usize % S::COLUMNS;
-                let band = group * schedule.down.get() + down;
+                let (band, first) =
+                    (group * schedule.down.get() + down, across as usize * S::COLUMNS);
+                let packed = skip(
+                    packed,
+                    (band * schedule.stages.get()) as usize * Stage::<P, S>::PLANES * S::ROWS,
+                );
+                if const { S::PATCHES } {
+                    return patch::product::<P, S>(&sweep, packed, source, (group, first), stages);
+                }
+                // Columns past the end repeat the last, and are not written.
+                let position =
+                    (first + block::rank() as usize % S::COLUMNS).min(sweep.positions - 1);
+                let window = sweep.window(group, position);
                 let mut feed = Windows::<P> {
                     sweep: &sweep,
-                    packed: skip(
-                        packed,
-                        (band * schedule.stages.get()) as usize * Stage::<P, S>::PLANES * S::ROWS,
-                    ),
+                    packed,
                     source,
-                    // Columns past the end repeat the last, and are not written.
-                    window: sweep.window(group, position.min(sweep.positions - 1)),
+                    window,
                     held: Zeroable::zeroed(),
                 };
-                tile::product::<P, S, _>(&mut feed, stages)
+                pipeline::product::<P, S>(&mut feed, stages)
             },
             #[inline(always)]
-            |place, tile| match vectors {
-                0 => write::<P, S, 1>(&sweep, place, tile, fused, target),
-                _ => write::<P, S, 4>(&sweep, place, tile, fused, target),
+            |place, tile| match S::PATCHES || vectors == 0 {
+                true => write::<P, S, 1>(&sweep, place, tile, fused, target),
+                false => write::<P, S, 4>(&sweep, place, tile, fused, target),
             },
         );
     }
@@ -116,6 +131,12 @@ struct Windows<'a, P: Precision> {
     held: Held<P>,
 }
 
+/// The first of the units that the thread gathers of each stage.
+#[inline(always)]
+fn first_unit<P: Precision, S: Tiling>() -> usize {
+    block::rank() as usize / S::COLUMNS * (Stage::<P, S>::UNITS * S::COLUMNS / S::THREADS)
+}
+
 impl<P: Precision, S: Tiling> Feed<P, S> for Windows<'_, P> {
     // Copies to planes that start on 128 bytes take 4 passes through the banks, and others 10.
     const PADDING: usize = 0;
@@ -123,37 +144,26 @@ impl<P: Precision, S: Tiling> Feed<P, S> for Windows<'_, P> {
 
     #[inline(always)]
     unsafe fn fetch(&mut self, stage: u32) {
-        let first = stage * Stage::<P, S>::UNITS as u32 + block::rank() / S::COLUMNS as u32;
+        let first = stage * Stage::<P, S>::UNITS as u32 + first_unit::<P, S>() as u32;
         each!(for i in 0..Stage::<P, S>::UNITS * S::COLUMNS / S::THREADS => {
-            let unit = first + (i * S::THREADS / S::COLUMNS) as u32;
             // SAFETY: the source fits the sweep.
-            self.held[i] = unsafe { self.sweep.gather(self.source, self.window, unit, S::RUN) };
+            self.held[i] = unsafe { self.sweep.gather::<P, S>(self.source, self.window, first, i) };
         });
     }
 
     #[inline(always)]
-    unsafe fn deposit(&self, stage: u32, buffer: Stage<P, S>) {
+    unsafe fn copy(&self, stage: u32, buffer: Stage<P, S>) {
+        // SAFETY: as the caller promises.
+        unsafe { buffer.copy_weights(self.packed, stage) }
+    }
+
+    #[inline(always)]
+    unsafe fn deposit(&self, buffer: Stage<P, S>) {
         let rank = block::rank() as usize;
-        // SAFETY: all rows are of a whole stage, and a row is a vector of its own.
+        // SAFETY: the thread's column is the tile's, and a row is a vector of its own.
         unsafe {
-            // A warp or two copy whole planes, whose rows lie close enough to share an address register.
-            let planes = Stage::<P, S>::PLANES;
-            let lanes = if planes.is_multiple_of(S::THREADS / 32) { 32 } else { 64 };
-            let first = rank / lanes * (planes * lanes / S::THREADS);
-            let from =
-                skip(self.packed, (stage as usize * planes + first) * S::ROWS + rank % lanes);
-            let to = buffer.from(first, rank % lanes).rows;
-            each!(for i in 0..Stage::<P, S>::PLANES * S::ROWS / S::THREADS => {
-                let row = lanes * i;
-                to.copy_async_unchecked::<1>(buffer.index(0, row / S::ROWS, row % S::ROWS), from, row, true);
-            });
-            let to = buffer.from(rank / S::COLUMNS, S::ROWS + rank % S::COLUMNS).rows;
-            each!(for i in 0..Stage::<P, S>::UNITS * S::COLUMNS / S::THREADS => {
-                let parts = P::encode(self.held[i]);
-                each!(for part in 0..P::PARTS => {
-                    to.write_vector_unchecked(buffer.index(part, i * S::THREADS / S::COLUMNS, 0), [parts[part]]);
-                });
-            });
+            let to = buffer.from(first_unit::<P, S>(), S::ROWS + rank % S::COLUMNS);
+            each!(for i in 0..Stage::<P, S>::UNITS * S::COLUMNS / S::THREADS => to.write_unit(i, self.held[i]));
         }
     }
 }
@@ -176,8 +186,8 @@ unsafe fn write<P: Precision, S: Tiling, const V: usize>(
     let (lanes, rank) = (S::COLUMNS / V, block::rank() as usize);
     let (column, apart) = (rank % lanes * V, (S::THREADS / lanes) as u32);
     let (position, top) = (across as usize * S::COLUMNS + column, down * S::ROWS as u32);
-    let lines =
-        if position < sweep.positions { (sweep.rows.get() - top).min(S::ROWS as u32) } else { 0 };
+    let is_output = position < sweep.positions && (!S::PATCHES || sweep.writes(position));
+    let lines = if is_output { (sweep.rows.get() - top).min(S::ROWS as u32) } else { 0 };
     let first = sweep.target(group, position) + top as usize * sweep.target_plane();
     let index = |line: u32| first + line as usize * sweep.target_plane();
     for start in thread::strided((rank / lanes) as u32, lines, apart * BATCH as u32) {

@@ -2,10 +2,12 @@
 
 use warpsmith_std::prelude::*;
 
+use super::pipeline::{self, Feed};
 use super::precision::{F64Sm90, Precision, Split, Sum, Tf32, UNIT};
 use super::schedule::{Place, Schedule};
-use super::sweep::Sweep;
-use super::tile::{self, Deep, Feed, Finished, Held, Roomy, Small, Stage, Tiling, skip};
+use super::sweep::{Sweep, read_unit};
+use super::tile::{Finished, Held, Stage, skip};
+use super::tiling::{Flat, Roomy, Small, Square, Stem, Tiling};
 use crate::conv::Element;
 
 /// Writes to `weights` the gradient of the filter that takes `source` to a target with that `gradient`.
@@ -16,8 +18,9 @@ use crate::conv::Element;
 #[kernel(
     threads = S::THREADS, min_blocks = S::RESIDENT,
     for (P, S) in [
-        (Split, Deep), (Split, Small),
-        (Tf32, Small), (f16, Small), (bf16, Small), (f64, Roomy), (F64Sm90, Roomy),
+        (Split, Small), (Split, Square), (Split, Flat), (Split, Stem),
+        (Tf32, Small), (Tf32, Square), (f16, Small), (f16, Square), (bf16, Small), (bf16, Square),
+        (f64, Roomy), (F64Sm90, Roomy),
     ]
 )]
 pub unsafe fn dense_gradient<P: Precision, S: Tiling>(
@@ -39,7 +42,7 @@ pub unsafe fn dense_gradient<P: Precision, S: Tiling>(
                 let (rows, columns) = (Zeroable::zeroed(), Zeroable::zeroed());
                 let mut feed =
                     Positions::<P> { sweep: &sweep, place, source, gradient, rows, columns };
-                tile::product::<P, S, _>(&mut feed, stages)
+                pipeline::product::<P, S>(&mut feed, stages)
             },
             #[inline(always)]
             |place, tile| write(&sweep, place, tile, weights),
@@ -57,11 +60,11 @@ struct Positions<'a, P: Precision> {
     columns: Held<P>,
 }
 
-/// The first of the eight lines that are number `i` of those the thread takes.
+/// The first line that the thread takes, of an operand that has so many `lines`.
 #[inline(always)]
-fn first_line<P: Precision, S: Tiling>(i: usize) -> usize {
+fn first_line<P: Precision, S: Tiling>(lines: usize) -> usize {
     let depth = Stage::<P, S>::DEPTH;
-    (i * (S::THREADS / depth) + block::rank() as usize / depth) * UNIT
+    block::rank() as usize / depth * (lines * depth / S::THREADS)
 }
 
 impl<P: Precision, S: Tiling> Feed<P, S> for Positions<'_, P> {
@@ -76,35 +79,35 @@ impl<P: Precision, S: Tiling> Feed<P, S> for Positions<'_, P> {
             stage as usize * Stage::<P, S>::DEPTH + block::rank() as usize % Stage::<P, S>::DEPTH;
         let (first, plane) = (sweep.target(group, position), sweep.target_plane());
         each!(for i in 0..Stage::<P, S>::UNITS * S::ROWS / S::THREADS => {
-            let row = down * S::ROWS as u32 + first_line::<P, S>(i) as u32;
+            let row = down * S::ROWS as u32 + (first_line::<P, S>(S::ROWS) + i * UNIT) as u32;
             let count = if position < sweep.positions { sweep.rows.get() as i32 - row as i32 } else { 0 };
             // SAFETY: what it reads are of a position in the batch, and rows of the group.
-            self.rows[i] = unsafe { self.gradient.read_strided(first + row as usize * plane, plane as u32, count) };
+            self.rows[i] = unsafe { read_unit::<P, S>(self.gradient, first + row as usize * plane, plane, count) };
         });
         let mut window = sweep.window(group, position);
         window.channels = if position < sweep.positions { window.channels } else { 0 };
         each!(for i in 0..Stage::<P, S>::UNITS * S::COLUMNS / S::THREADS => {
-            let unit = (across as usize * S::COLUMNS + first_line::<P, S>(i)) / UNIT;
+            let unit = (across as usize * S::COLUMNS + first_line::<P, S>(S::COLUMNS)) / UNIT;
             // SAFETY: the source fits the sweep.
-            self.columns[i] = unsafe { sweep.gather(self.source, window, unit as u32, S::RUN) };
+            self.columns[i] = unsafe { sweep.gather::<P, S>(self.source, window, unit as u32, i) };
         });
     }
 
     #[inline(always)]
-    unsafe fn deposit(&self, _: u32, buffer: Stage<P, S>) {
+    unsafe fn deposit(&self, buffer: Stage<P, S>) {
         // SAFETY: the thread's lines lie in the tile.
         unsafe {
             each!(for i in 0..Stage::<P, S>::UNITS * S::ROWS / S::THREADS => {
-                scatter(&self.rows, i, 0, buffer);
+                scatter(&self.rows, i, first_line::<P, S>(S::ROWS), buffer);
             });
             each!(for i in 0..Stage::<P, S>::UNITS * S::COLUMNS / S::THREADS => {
-                scatter(&self.columns, i, S::ROWS, buffer);
+                scatter(&self.columns, i, S::ROWS + first_line::<P, S>(S::COLUMNS), buffer);
             });
         }
     }
 }
 
-/// Writes `held[i]` to the thread's depth of its eight lines, which count from `start`.
+/// Writes `held[i]` to the thread's depth of its eight lines, number `i` from `start`.
 ///
 /// # Safety
 /// The stage has those lines.
@@ -118,10 +121,10 @@ unsafe fn scatter<P: Precision, S: Tiling>(
     let (rank, depth) = (block::rank() as usize, Stage::<P, S>::DEPTH);
     // SAFETY: as the caller promises.
     unsafe {
-        let mine = buffer.from(rank % depth / UNIT, first_line::<P, S>(0));
+        let mine = buffer.from(rank % depth / UNIT, start);
         let pieces = P::pieces(rank % UNIT)
             .map(|(part, byte)| skip(skip(mine.rows, buffer.index(part, 0, 0)).cast(), byte / 2));
-        unroll!(for j in 0..UNIT => P::scatter(held[i][j], pieces, start + i * S::THREADS / depth * UNIT + j));
+        unroll!(for j in 0..UNIT => P::scatter(held[i][j], pieces, i * UNIT + j));
     }
 }
 
@@ -137,7 +140,8 @@ unsafe fn write<P: Precision, S: Tiling>(
     let (rank, top) = (block::rank() as usize, down * S::ROWS as u32);
     let column = rank % S::COLUMNS;
     let unit = (across as usize * S::COLUMNS + column) / UNIT;
-    let (channel, tap) = sweep.element(unit as u32, (column % UNIT) as u32, S::RUN as u32);
+    let (channel, tap) =
+        sweep.element(unit as u32, (column % UNIT) as u32, Stage::<P, S>::RUN as u32);
     let lines = if channel < sweep.channels.get() {
         (sweep.rows.get() - top).min(S::ROWS as u32)
     } else {

@@ -4,7 +4,9 @@
 //! |---|---|
 //! | [`sweep`] | the geometry, which describes a forward pass and a data gradient alike |
 //! | [`precision`] | how each element type is laid out for tensor cores, and multiplied |
-//! | [`tile`] | the pipeline that multiplies one tile |
+//! | [`tiling`], [`tile`] | the sizes of tiles, and their layout in shared memory |
+//! | `pipeline`, [`patch`] | two ways for a block to multiply one tile |
+//! | `totals` | a warpgroup's part in both |
 //! | [`schedule`] | how blocks share the tiles |
 //! | [`forward`], [`gradient`] | the two kernels made of those |
 //! | [`scalar`] | their counterparts for layers that would leave a tile nearly empty |
@@ -35,8 +37,12 @@ fn body(turn: impl FnMut(usize)) -> impl FnMut(usize) {
 
 pub mod forward;
 pub mod gradient;
+pub mod patch;
+mod pipeline;
 pub mod precision;
 pub mod scalar;
 pub mod schedule;
 pub mod sweep;
 pub mod tile;
+pub mod tiling;
+mod totals;

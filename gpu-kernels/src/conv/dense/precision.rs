@@ -6,6 +6,7 @@
 use bytemuck::cast;
 use warpsmith_std::mma::Row;
 use warpsmith_std::prelude::*;
+use warpsmith_std::warpgroup::Format;
 
 use crate::conv::Element;
 
@@ -22,17 +23,21 @@ pub type Sum<P> = <<P as Precision>::Element as Element>::Accumulator;
 pub trait Precision: 'static {
     /// What it multiplies.
     type Element: Element;
+    /// An element as a register holds it.
+    type Word: Pod;
     /// The parts of a unit.
     const PARTS: usize;
     /// The units in a stage of the pipeline.
     const UNITS: usize = 4;
-    /// The clocks that 4096 products add to a stage, as fitted to 3 by 3 layers on an H100.
+    /// The clocks that 4096 products by warps add to a stage, as fitted on an H100.
     const CLOCKS: f64;
-    /// Whether its kernels are shipped in every tiling, and not in two at most.
-    const ALL_TILINGS: bool = false;
+    /// What its words are to a warpgroup, if one can multiply them.
+    const FORMAT: Option<Format> = None;
+    /// Whether the second half of its parts are remainders, as [`Split`] describes.
+    const SPLIT: bool = false;
 
     /// The parts of `unit`. Those past [`Self::PARTS`] mean nothing.
-    fn encode(unit: [Self::Element; UNIT]) -> [Row; 4];
+    fn encode(unit: [Self::Word; UNIT]) -> [Row; 4];
 
     /// Where the pieces of a unit's element `i` lie, as a part and a byte within it.
     fn pieces(i: usize) -> [(usize, usize); 2];
@@ -41,7 +46,7 @@ pub trait Precision: 'static {
     ///
     /// # Safety
     /// The views start at the [pieces](Self::pieces) of line 0, and hold that line.
-    unsafe fn scatter(value: Self::Element, pieces: [Shared<u16>; 2], line: usize);
+    unsafe fn scatter(value: Self::Word, pieces: [Shared<u16>; 2], line: usize);
 
     /// The part, the unit and the first line of a `matrix` of one `load` of a [`Fragment`], of the
     /// `left` operand or the right. Each is a term in `load` plus a term in `matrix`.
@@ -64,6 +69,16 @@ unsafe fn put<const N: usize>(piece: Shared<u16>, line: usize, value: [u16; N]) 
     unsafe { piece.write_vector_unchecked(line * size_of::<Row>() / 2, value) }
 }
 
+/// [`put`] for each of two words.
+///
+/// # Safety
+/// As for that.
+#[inline(always)]
+unsafe fn put_words(pieces: [Shared<u16>; 2], line: usize, words: [u32; 2]) {
+    // SAFETY: as the caller promises.
+    unroll!(for i in 0..2 => unsafe { put::<2>(pieces[i], line, cast(words[i])) });
+}
+
 /// Columns `8 * n..8 * n + 8` of part `part`.
 #[inline(always)]
 fn columns(b: &[Fragment; 2], n: usize, part: usize) -> [u32; 2] {
@@ -73,28 +88,29 @@ fn columns(b: &[Fragment; 2], n: usize, part: usize) -> [u32; 2] {
 /// `f32` rounded to the 11 bits of TF32.
 pub struct Tf32;
 
-/// The TF32 nearest to `value`, which is at most [`LARGEST`] in size.
-#[inline(always)]
-fn round(value: f32) -> u32 {
-    value.to_bits().wrapping_add(0x1000) & !0x1FFF
-}
-
-/// The largest TF32 that rounds to a finite `bf16`.
-const LARGEST: f32 = f32::from_bits(0x7F7F_6000);
+/// The bits of an `f32` that TF32 lacks.
+const DROPPED: u32 = 0x1FFF;
 
 impl Tf32 {
-    /// Rounding must not make a finite value infinite, and a NaN needs a bit that is not ignored.
+    /// The nearest TF32. A finite value stays finite, and a NaN gets a bit that is not ignored.
     #[inline(always)]
     fn word(value: f32) -> u32 {
         let extreme = if value.is_nan() { f32::NAN } else { value };
-        if value.abs() < LARGEST { round(value) } else { extreme.to_bits() }
+        let rounded = value.to_bits().wrapping_add(DROPPED.div_ceil(2));
+        if value.abs() < f32::from_bits(f32::MAX.to_bits() & !DROPPED) {
+            rounded
+        } else {
+            extreme.to_bits()
+        }
     }
 }
 
 impl Precision for Tf32 {
     type Element = f32;
+    type Word = f32;
     const PARTS: usize = 2;
-    const CLOCKS: f64 = 9.6;
+    const CLOCKS: f64 = 10.1;
+    const FORMAT: Option<Format> = Some(Format::Tf32);
 
     #[inline(always)]
     fn encode(unit: [f32; UNIT]) -> [Row; 4] {
@@ -122,86 +138,80 @@ impl Precision for Tf32 {
     }
 }
 
-/// `f32` at its full accuracy, as a TF32 and a `bf16` remainder.
+/// `f32` at its full accuracy, as a leading TF32 and a remainder. A product is three of TF32's.
 ///
-/// The leading product is TF32's. The two with a remainder are 2^-11 of it, so `bf16` does for them,
-/// at twice the rate. All three cost as much as two in TF32.
+/// Tensor cores cut sums off, and a long chain of them would drift. So chains are short, and plain
+/// additions, which round, join them. Products with a remainder have chains of their own.
 pub struct Split;
 
 impl Split {
-    /// The leading part is always finite. An infinity or a NaN is all remainder, and so meets only
-    /// the other factor's leading part, which has the right sign and is zero only if that factor is.
-    #[inline(always)]
-    fn split(value: f32) -> (u32, f32) {
-        let leading = round(math::max(math::min(value, LARGEST), -LARGEST));
-        (leading, value - f32::from_bits(leading))
-    }
+    /// Remainders are kept this many times too large, or the smallest values would lose theirs.
+    pub(super) const SCALE: f32 = 1024.0;
 
-    /// The leading parts as `bf16`, in the remainders' order.
+    /// The leading part is rounded to odd. So it never overflows, and is zero only if the value is.
+    ///
+    /// An infinity or a NaN leads with its sign alone. As a remainder it meets only the other factor's
+    /// leading part, and so gives what the whole product would.
     #[inline(always)]
-    fn coarse<const N: usize>(low: [u32; N], high: [u32; N]) -> [u32; N] {
-        let mut words = [0; N];
-        unroll!(for i in 0..N => words[i] = mma::pack_bf16(cast(low[i]), cast(high[i])));
-        words
+    fn split(value: f32) -> [u32; 2] {
+        let (bits, sign) = (value.to_bits(), (-1.0_f32).to_bits());
+        let kept = if value.abs() <= f32::MAX { !DROPPED } else { sign };
+        let leading = (bits | ((bits & DROPPED) + DROPPED)) & kept;
+        [leading, ((value - f32::from_bits(leading)) * Self::SCALE).to_bits()]
     }
 }
 
 impl Precision for Split {
     type Element = f32;
-    const PARTS: usize = 3;
-    const CLOCKS: f64 = 17.0;
-    const ALL_TILINGS: bool = true;
+    type Word = f32;
+    const PARTS: usize = 4;
+    const CLOCKS: f64 = 23.2;
+    const FORMAT: Option<Format> = Some(Format::Tf32);
+    const SPLIT: bool = true;
 
     #[inline(always)]
     fn encode(unit: [f32; UNIT]) -> [Row; 4] {
         let mut parts = [[0; 4]; 4];
-        unroll!(for i in 0..4 => {
-            let (low, high) = (Self::split(unit[i]), Self::split(unit[i + 4]));
-            (parts[0][i], parts[1][i], parts[2][i]) = (low.0, high.0, mma::pack_bf16(low.1, high.1));
-        });
+        unroll!(for i in 0..UNIT => [parts[i / 4][i % 4], parts[2 + i / 4][i % 4]] = Self::split(unit[i]));
         parts
     }
 
     #[inline(always)]
     fn pieces(i: usize) -> [(usize, usize); 2] {
-        [(i / 4, i % 4 * 4), (2, i % 4 * 4 + i / 4 * 2)]
+        [0, 2].map(|part| (part + i / 4, i % 4 * 4))
     }
 
     #[inline(always)]
     unsafe fn scatter(value: f32, pieces: [Shared<u16>; 2], line: usize) {
-        let (leading, remainder) = Self::split(value);
         // SAFETY: as the caller promises.
-        unsafe {
-            put::<2>(pieces[0], line, cast(leading));
-            put(pieces[1], line, [mma::pack_bf16(remainder, 0.0) as u16]);
-        }
+        unsafe { put_words(pieces, line, Self::split(value)) }
     }
 
     #[inline(always)]
     fn multiply(a: &Fragment, b: &[Fragment; 2], sums: &mut [[f32; 4]; 4]) {
-        // Tensor cores cut sums off, and a long chain would drift. So each is short and starts
-        // with its small terms, and plain additions, which round, join them.
-        let (coarse, mut chain) = (Self::coarse(a[0], a[1]), [[0.0; 4]; 4]);
-        unroll!(for n in 0..4 => {
-            chain[n] = mma::multiply_bf16(a[2], Self::coarse(columns(b, n, 0), columns(b, n, 1)), chain[n]);
-        });
-        unroll!(for n in 0..4 => chain[n] = mma::multiply_bf16(coarse, columns(b, n, 2), chain[n]));
+        let mut chain = [[0.0; 4]; 4];
+        unroll!(for part in 0..4 => unroll!(for n in 0..4 => {
+            chain[n] = mma::multiply_tf32(a[part], columns(b, n, part ^ 2), chain[n]);
+        }));
+        unroll!(for i in 0..16 => chain[i / 4][i % 4] *= Self::SCALE.recip());
         Tf32::multiply(a, b, &mut chain);
         unroll!(for i in 0..16 => sums[i / 4][i % 4] += chain[i / 4][i % 4]);
     }
 }
 
 macro_rules! halves {
-    ($($type:ident: $multiply:path;)*) => {$(
+    ($($type:ident: $multiply:path, $format:ident;)*) => {$(
         impl Precision for $type {
             type Element = Self;
+            type Word = u32;
             const PARTS: usize = 1;
             const UNITS: usize = 8;
-            const CLOCKS: f64 = 2.0;
+            const CLOCKS: f64 = 2.64;
+            const FORMAT: Option<Format> = Some(Format::$format);
 
             #[inline(always)]
-            fn encode(unit: [Self; UNIT]) -> [Row; 4] {
-                [cast(unit); 4]
+            fn encode(unit: [u32; UNIT]) -> [Row; 4] {
+                [[0, 2, 4, 6].map(|i| unit[i] + (unit[i + 1] << 16)); 4]
             }
 
             #[inline(always)]
@@ -210,9 +220,9 @@ macro_rules! halves {
             }
 
             #[inline(always)]
-            unsafe fn scatter(value: Self, pieces: [Shared<u16>; 2], line: usize) {
+            unsafe fn scatter(value: u32, pieces: [Shared<u16>; 2], line: usize) {
                 // SAFETY: as the caller promises.
-                unsafe { put(pieces[0], line, [value.to_bits()]) }
+                unsafe { put(pieces[0], line, [value as u16]) }
             }
 
             #[inline(always)]
@@ -224,8 +234,8 @@ macro_rules! halves {
 }
 
 halves! {
-    f16: mma::multiply_f16;
-    bf16: mma::multiply_bf16;
+    f16: mma::multiply_f16, F16;
+    bf16: mma::multiply_bf16, Bf16;
 }
 
 /// `f64` by the instruction of compute capability 9.0, which has twice the rate there.
@@ -236,6 +246,7 @@ macro_rules! doubles {
         /// Low words go in the even parts and high words in the odd ones, since a lane loads words.
         impl Precision for $type {
             type Element = f64;
+            type Word = f64;
             const PARTS: usize = 4;
             const CLOCKS: f64 = $clocks;
 
@@ -255,9 +266,8 @@ macro_rules! doubles {
 
             #[inline(always)]
             unsafe fn scatter(value: f64, pieces: [Shared<u16>; 2], line: usize) {
-                let words: [[u16; 2]; 2] = cast(value);
                 // SAFETY: as the caller promises.
-                unroll!(for word in 0..2 => unsafe { put(pieces[word], line, words[word]) });
+                unsafe { put_words(pieces, line, cast(value)) }
             }
 
             /// Each two matrices are the low and the high words of the same values.
@@ -281,6 +291,6 @@ macro_rules! doubles {
 }
 
 doubles! {
-    f64: mma::multiply_f64, 58.0;
-    F64Sm90: mma::multiply_f64_sm90, 29.0;
+    f64: mma::multiply_f64, 72.0;
+    F64Sm90: mma::multiply_f64_sm90, 35.8;
 }

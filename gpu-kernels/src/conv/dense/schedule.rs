@@ -9,7 +9,8 @@ use core::ops::Range;
 use warpsmith_std::prelude::*;
 
 use super::precision::{Precision, Sum};
-use super::tile::{Finished, Sums, Tiling, skip};
+use super::tile::{Finished, Sums, skip};
+use super::tiling::Tiling;
 use crate::conv::Divisor;
 
 /// The most sums that one block adds at a time. It is a power of two.
@@ -111,7 +112,7 @@ impl Schedule {
             unsafe {
                 if members > 1 {
                     let mine = skip(partials, slot(member));
-                    each!(for i in 0..4 * S::BANDS => mine.write_vector_unchecked(4 * i * S::THREADS, sums[i / 4][i % 4]));
+                    each!(for i in 0..4 * S::BANDS * S::STRIPS => mine.write_vector_unchecked(4 * i * S::THREADS, sums[i / 4][i % 4]));
                     let counter = (first + leader + apart) as usize;
                     if !grid::arrives_last(counters.slice_unchecked(counter..counter + 1), members)
                     {
@@ -120,7 +121,7 @@ impl Schedule {
                     *sums = Zeroable::zeroed();
                     for i in 0..members {
                         let theirs = skip(partials, slot(leader + i * apart));
-                        each!(for i in 0..4 * S::BANDS => {
+                        each!(for i in 0..4 * S::BANDS * S::STRIPS => {
                             let (partial, sum) = (theirs.read_vector_unchecked::<4>(4 * i * S::THREADS), &mut sums[i / 4][i % 4]);
                             unroll!(for j in 0..4 => sum[j] = sum[j] + partial[j]);
                         });

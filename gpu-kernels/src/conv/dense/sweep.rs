@@ -2,7 +2,9 @@
 
 use warpsmith_std::prelude::*;
 
-use super::precision::UNIT;
+use super::precision::{Precision, UNIT};
+use super::tile::Stage;
+use super::tiling::Tiling;
 use crate::conv::{Divisor, WideDivisor};
 
 /// The integers `first + i * step`. Negative ones wrap around, and so lie past every side.
@@ -113,6 +115,13 @@ impl Sweep {
         plane * self.target_plane() + pixel as usize
     }
 
+    /// Whether `position` has a pixel in the target, as some of a patch's cells have not.
+    #[inline(always)]
+    pub(super) fn writes(&self, position: usize) -> bool {
+        let (_, y, x) = self.locate(position);
+        (self.y.target.at(y) < self.y.target_side) & (self.x.target.at(x) < self.x.target_side)
+    }
+
     #[inline(always)]
     pub(super) fn window(&self, group: u32, position: usize) -> Window {
         let ((image, y, x), channels) = (self.locate(position), self.channels.get());
@@ -161,49 +170,69 @@ impl Sweep {
 
     /// The channel and the tap of element `i` of unit `unit`.
     #[inline(always)]
-    pub(super) fn element(&self, unit: u32, i: u32, run: u32) -> (u32, (u32, u32)) {
-        let (channel, tap) = self.run(unit * (UNIT as u32 / run) + i / run, run);
-        (channel + i % run, tap)
+    pub(super) fn element(&self, unit: u32, i: u32, len: u32) -> (u32, (u32, u32)) {
+        let depth = u64::from(unit) * UNIT as u64 + u64::from(i);
+        let (channel, tap) = self.run((depth >> len.trailing_zeros()) as u32, len);
+        (channel + (depth as u32 & (len - 1)), tap)
     }
 
-    /// Unit number `unit` of `window`, in runs of `run`. It has zeros for padding, and past the end.
+    /// Unit number `first + i` of `window`. It has zeros for padding, and past the end.
+    ///
+    /// A run starts at unit `first`, so that calls for one run can share their work.
     ///
     /// # Safety
-    /// `source` holds the sweep's images, and the window is of one of its groups.
+    /// `source` holds the sweep's images, the window is of one of its groups, and the tiling suits it.
     #[inline(always)]
-    pub(super) unsafe fn gather<T: Pod>(
+    pub(super) unsafe fn gather<P: Precision, S: Tiling>(
         &self,
-        source: Global<T>,
+        source: Global<P::Element>,
         window: Window,
-        unit: u32,
-        run: usize,
-    ) -> [T; UNIT] {
-        // SAFETY: as the caller promises.
+        first: u32,
+        i: usize,
+    ) -> [P::Word; UNIT] {
+        let plane = self.source_plane();
+        // Where a run starts, and how many channels there are from there on.
+        let start = |run: u32| {
+            let (channel, tap) = self.run(run, Stage::<P, S>::RUN as u32);
+            let (pixel, inside) = self.pixel(window, tap);
+            (
+                pixel + channel as usize * plane,
+                if inside { window.channels as i32 - channel as i32 } else { 0 },
+            )
+        };
+        // SAFETY: what it reads are pixels of an image, in the group's channels.
         unsafe {
-            match run {
-                UNIT => self.read_run::<T, UNIT>(source, window, unit),
-                _ => {
-                    let [a, b, c, d] = self.read_run(source, window, 2 * unit);
-                    let [e, f, g, h] = self.read_run(source, window, 2 * unit + 1);
-                    [a, b, c, d, e, f, g, h]
-                }
+            if const { Stage::<P, S>::RUN < UNIT } {
+                let (low, high) =
+                    (start(2 * (first + i as u32)), start(2 * (first + i as u32) + 1));
+                let [a, b, c, d] = source.read_strided(low.0, plane as u32, low.1);
+                let [e, f, g, h] = source.read_strided(high.0, plane as u32, high.1);
+                [a, b, c, d, e, f, g, h]
+            } else {
+                let (units, skipped) = (Stage::<P, S>::RUN / UNIT, i * UNIT % Stage::<P, S>::RUN);
+                let (index, count) = start(first / units as u32 + (i / units) as u32);
+                read_unit::<P, S>(source, index + skipped * plane, plane, count - skipped as i32)
             }
         }
     }
+}
 
-    /// # Safety
-    /// As for [`Self::gather`].
-    #[inline(always)]
-    unsafe fn read_run<T: Pod, const LEN: usize>(
-        &self,
-        source: Global<T>,
-        window: Window,
-        run: u32,
-    ) -> [T; LEN] {
-        let (channel, tap) = self.run(run, LEN as u32);
-        let ((pixel, inside), plane) = (self.pixel(window, tap), self.source_plane());
-        let count = if inside { window.channels as i32 - channel as i32 } else { 0 };
-        // SAFETY: what it reads are pixels of an image, in the group's channels.
-        unsafe { source.read_strided(pixel + channel as usize * plane, plane as u32, count) }
+/// The unit at `first` and in the planes after it, of which there are `count`.
+///
+/// # Safety
+/// `source` has those, and a tiling of whole units gets a multiple of their size.
+#[inline(always)]
+pub(super) unsafe fn read_unit<P: Precision, S: Tiling>(
+    source: Global<P::Element>,
+    first: usize,
+    plane: usize,
+    count: i32,
+) -> [P::Word; UNIT] {
+    // SAFETY: as the caller promises.
+    unsafe {
+        match S::WHOLE_UNITS {
+            true => source.read_strided_or_zeros(first, plane as u32, count > 0),
+            false => source.read_strided(first, plane as u32, count),
+        }
     }
 }

@@ -1,0 +1,126 @@
+//! Every kernel of tiles that ships, whether or not the cost model would choose it.
+
+use proptest::prelude::*;
+use warpsmith::conv::{Geometry, Options};
+use warpsmith::{Gpu, Result, bf16, f16};
+
+use crate::backward::differentiate;
+use crate::common::{gpu, hopper, on, seeded};
+use crate::dense::dense;
+use crate::inputs::shapes;
+use crate::plan::convolve_on;
+use crate::reference::Real;
+
+/// Checks `symbol` on layers with ragged edges and two tiles each way, whole and shared among blocks.
+fn check<T: Real>(symbol: &'static str, options: Options) -> Result<()> {
+    let layers = [
+        (1, Geometry::new([2, 24, 8, 10], [136, 2, 3]).padding([1, 1])),
+        (12, Geometry::new([2, 272, 9, 8], [16, 2, 2]).groups(2)),
+    ];
+    for (seed, (multiprocessors, geometry)) in (0..).zip(layers) {
+        let (shape, options) = (geometry.check()?, options.kernel(symbol));
+        let capability = if symbol.contains("f64") && !symbol.contains("sm90") { 8 } else { 9 };
+        let device =
+            gpu().with_multiprocessors(multiprocessors).with_compute_capability((capability, 0));
+        let filter = device.upload(&vec![T::from_f64(1.0); shape.filter_len()])?;
+        let chosen = format!("symbol: Some({symbol:?})");
+        if symbol.starts_with("dense_sweep") {
+            assert!(
+                format!("{:?}", device.conv2d_with(&shape, &filter, options)?).contains(&chosen)
+            );
+            convolve_on::<T>(&device, &shape, options, seed)?;
+        } else {
+            assert!(
+                format!("{:?}", device.conv2d_backward_with(&shape, &filter, options)?)
+                    .contains(&chosen)
+            );
+            on(Box::leak(Box::new(device)), || differentiate::<T>(&shape, options, seed))?;
+        }
+    }
+    Ok(())
+}
+
+fn check_all<T: Real>(
+    precision: &str,
+    options: Options,
+    sweeps: &str,
+    gradients: &str,
+) -> Result<()> {
+    let named = |kernel, tilings: &str| {
+        tilings
+            .split(' ')
+            .map(|tiling| format!("dense_{kernel}_{precision}_{tiling}"))
+            .collect::<Vec<_>>()
+    };
+    let symbols = [named("sweep", sweeps), named("gradient", gradients)].concat();
+    on(hopper(), || symbols.into_iter().try_for_each(|symbol| check::<T>(symbol.leak(), options)))
+}
+
+#[test]
+fn every_tiling_of_f32_is_right() -> Result<()> {
+    check_all::<f32>(
+        "split",
+        dense(),
+        "small wide square flat stem patch",
+        "small square flat stem",
+    )
+}
+
+#[test]
+fn every_tiling_of_tf32_is_right() -> Result<()> {
+    check_all::<f32>("tf32", dense().tf32(), "small tall paired stem light_patch", "small square")
+}
+
+#[test]
+fn every_tiling_of_f16_is_right() -> Result<()> {
+    check_all::<f16>(
+        "f16",
+        dense(),
+        "small tall paired stem light_patch deep_patch",
+        "small square",
+    )
+}
+
+#[test]
+fn every_tiling_of_bf16_is_right() -> Result<()> {
+    check_all::<bf16>(
+        "bf16",
+        dense(),
+        "small tall paired stem light_patch deep_patch",
+        "small square",
+    )
+}
+
+#[test]
+fn every_tiling_of_f64_is_right() -> Result<()> {
+    check_all::<f64>("f64", dense(), "small", "roomy")?;
+    check_all::<f64>("f64_sm90", dense(), "small", "roomy")
+}
+
+#[test]
+fn warpgroups_are_not_planned_for_other_gpus() -> Result<()> {
+    let shape = Geometry::new([32, 64, 28, 28], [128, 3, 3]).check()?;
+    let plan = |device: &Gpu| {
+        device
+            .conv2d(&shape, &device.upload(&vec![f16::ONE; shape.filter_len()])?)
+            .map(|plan| format!("{plan:?}"))
+    };
+    assert!(plan(hopper())?.contains("warpgroups: true"));
+    assert!(plan(&hopper().with_compute_capability((8, 9)))?.contains("warpgroups: false"));
+    Ok(())
+}
+
+proptest! {
+    #![proptest_config(seeded(40))]
+
+    /// Every phase of a data gradient takes patches, whatever the layer's stride.
+    #[test]
+    fn patches_take_any_padding_and_dilation(shape in shapes(), seed: u64) {
+        let options = dense().kernel("dense_sweep_f16_light_patch");
+        let unstrided = shape.stride([1, 1]).check()?;
+        on(hopper(), || {
+            convolve_on::<f16>(gpu(), &unstrided, options, seed)?;
+            differentiate::<f16>(&shape, options, seed)
+        })?;
+    }
+}
