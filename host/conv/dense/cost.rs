@@ -1,11 +1,12 @@
 //! The cost model of tiles, which shares a product out among blocks.
 //!
 //! Its constants are in clocks. They are fitted to an H100's times for every tiling and several shares,
-//! on ResNet-50's layers and 19 others at batch 1 and 32. In `f32` the estimates scatter by 7%.
+//! on ResNet-50's layers and 19 others at batch 1 and 32. In `f32` the estimates scatter by 6%.
 
 use warpsmith_kernels::conv::Divisor;
 use warpsmith_kernels::conv::dense::schedule::{Schedule, TEAM};
 use warpsmith_kernels::conv::dense::sweep::Sweep;
+use warpsmith_std::mma::Row;
 
 use super::tiles::{Product, Tile};
 use crate::Gpu;
@@ -13,25 +14,33 @@ use crate::conv::traffic;
 use crate::device::Scratch;
 
 /// A launch, and its first trip to memory.
-pub const LAUNCH: f64 = 2340.0;
+pub const LAUNCH: f64 = 2410.0;
 /// The time of a warpgroup's products, over that of warps'.
-const BY_WARPGROUPS: f64 = 0.525;
+const BY_WARPGROUPS: f64 = 0.521;
 /// Gathering one element, and the factors for long runs, for splitting it, and for a stride.
-const GATHER: f64 = 0.117;
-const IN_LONG_RUNS: f64 = 0.854;
-const SPLITTING: f64 = 1.57;
-const STRIDING: f64 = 1.17;
+const GATHER: f64 = 0.116;
+const IN_LONG_RUNS: f64 = 0.818;
+const SPLITTING: f64 = 1.69;
+const STRIDING: f64 = 1.14;
 /// What a block that is alone on its multiprocessor waits in each stage, and for each patch.
-const STAGE_WAIT: f64 = 588.0;
-const PATCH_WAIT: f64 = 900.0;
+const STAGE_WAIT: f64 = 550.0;
+const PATCH_WAIT: f64 = 1100.0;
+/// Starting a block.
+const START: f64 = 177.0;
+/// What `f64` adds to a launch, and to each meeting.
+const DOUBLE_WAIT: f64 = 3470.0;
+/// The share of the memory traffic that a tiling of one resident block does not hide.
+const EXPOSED: f64 = 0.414;
+/// The time of the packed weights' bytes, over that of as many in a stream.
+const WEIGHTS: f64 = 1.46;
 /// Filling the pipeline, in stages.
-const RAMP: f64 = 0.67;
+const RAMP: f64 = 0.486;
 /// Writing out one byte of a tile's sums. Patches, which write no vectors, take twice as long.
-const SUM_BYTE: f64 = 0.0464;
+const SUM_BYTE: f64 = 0.0488;
 /// Meeting the other blocks of a team.
-const MEETING: f64 = 3100.0;
+const MEETING: f64 = 3180.0;
 /// Reading one byte of another block's sums.
-const PARTIAL_BYTE: f64 = 0.0181;
+const PARTIAL_BYTE: f64 = 0.0172;
 
 /// What the time of a product depends on, besides the share.
 struct Work {
@@ -42,6 +51,9 @@ struct Work {
     /// One stage's work, and the wait that other blocks can hide.
     stage: f64,
     wait: f64,
+    /// The traffic that adds to the work, and that of the weights, which overlaps it.
+    exposed: f64,
+    weights: f64,
     /// Reading the images once more for each further tile down.
     rereading: f64,
 }
@@ -93,20 +105,31 @@ impl Tile {
         let pixels = view.positions as f64 * f64::from(rows_read) * f64::from(stride);
         let bytes =
             pixels * f64::from(view.groups * view.channels.get()) * self.element_bytes as f64;
-        let again = if product == Product::Sweep { (down - 1) as f64 } else { 0.0 };
+        let targets = view.positions as f64 * f64::from(view.groups * view.rows.get());
+        let moved = bytes + targets * self.element_bytes as f64;
+        let (again, packed) = match product {
+            Product::Sweep => {
+                ((down - 1) as f64, self.packed_len(view) as f64 * size_of::<Row>() as f64)
+            }
+            Product::Gradient => (0.0, 0.0),
+        };
+        let share = if self.resident == 1 { EXPOSED } else { 0.0 };
         Work {
             processors: gpu.properties().multiprocessors as usize,
             total: view.groups as usize * down * across * stages,
             stages,
             stage: self.depth as f64 * (multiply + lines * gather),
             wait,
+            exposed: share * traffic::moving::<u8>(gpu.properties(), moved as usize),
+            weights: WEIGHTS * traffic::uncached(gpu.properties(), packed),
             rereading: traffic::uncached(gpu.properties(), again * bytes),
         }
     }
 
     /// The time of `work`, with `share` stages to a block.
     fn clocks(&self, work: &Work, share: usize) -> f64 {
-        let Work { processors, total, stages, stage, wait, rereading } = *work;
+        let Work { processors, total, stages, stage, wait, exposed, weights, rereading } = *work;
+        let double_wait = if self.element_bytes == 8 { DOUBLE_WAIT } else { 0.0 };
         let blocks = total.div_ceil(share).div_ceil(processors);
         let round = |together: usize| together as f64 * stage + wait / together as f64;
         let (waves, last) = ((blocks - 1) / self.resident, (blocks - 1) % self.resident + 1);
@@ -115,14 +138,19 @@ impl Tile {
         let tiles = (share.div_ceil(stages) + straddles) as f64;
         let written = (blocks * self.sum_bytes * (1 + usize::from(self.patches))) as f64 * tiles;
         let mut clocks = LAUNCH
+            + double_wait
+            + exposed
+            + blocks as f64 * START
             + (waves as f64 * round(self.resident) + round(last)) * (share as f64 + tiles * RAMP)
             + written * SUM_BYTE;
         let mut members = stages.div_ceil(share) + straddles;
         while members > 1 {
-            clocks += MEETING + (members.min(TEAM as usize) * self.sum_bytes) as f64 * PARTIAL_BYTE;
+            clocks += MEETING
+                + double_wait
+                + (members.min(TEAM as usize) * self.sum_bytes) as f64 * PARTIAL_BYTE;
             members = members.div_ceil(TEAM as usize);
         }
         // Blocks that are in step read the same pixels at the same time, and so find them in the cache.
-        if in_step { clocks } else { traffic::overlap([clocks, rereading]) }
+        traffic::overlap([clocks, weights, if in_step { 0.0 } else { rereading }])
     }
 }

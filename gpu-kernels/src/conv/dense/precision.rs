@@ -165,7 +165,7 @@ impl Precision for Split {
     type Element = f32;
     type Word = f32;
     const PARTS: usize = 4;
-    const CLOCKS: f64 = 23.2;
+    const CLOCKS: f64 = 22.9;
     const FORMAT: Option<Format> = Some(Format::Tf32);
     const SPLIT: bool = true;
 
@@ -206,7 +206,7 @@ macro_rules! halves {
             type Word = u32;
             const PARTS: usize = 1;
             const UNITS: usize = 8;
-            const CLOCKS: f64 = 2.64;
+            const CLOCKS: f64 = 2.87;
             const FORMAT: Option<Format> = Some(Format::$format);
 
             #[inline(always)]
@@ -291,6 +291,6 @@ macro_rules! doubles {
 }
 
 doubles! {
-    f64: mma::multiply_f64, 72.0;
-    F64Sm90: mma::multiply_f64_sm90, 35.8;
+    f64: mma::multiply_f64, 64.4;
+    F64Sm90: mma::multiply_f64_sm90, 32.2;
 }
