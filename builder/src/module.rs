@@ -163,7 +163,14 @@ fn extract(entry: &Item, header: &str, all: &HashMap<&str, &Item>) -> Result<Mod
     }
 
     let family = path.split("::").nth(1).unwrap_or_default().to_owned();
-    Ok(Module { family, symbol, ptx: needs.rename(&text) })
+    Ok(Module { family, symbol, ptx: compact(&needs.rename(&text)) })
+}
+
+/// `text` without its indents and optional spaces, which are an eighth of it.
+fn compact(text: &str) -> String {
+    let tidy =
+        |line: &str| line.split_whitespace().collect::<Vec<_>>().join(" ").replace(", ", ",");
+    text.lines().map(|line| tidy(line) + "\n").collect()
 }
 
 /// The launch bounds, as the directives that follow an entry's parameters.

@@ -115,7 +115,7 @@ fn it_rebuilds_on_any_change_and_says_what_is_wrong() {
     );
     let bounded = project.build(&mut project.cargo()).unwrap();
     assert!(
-        bounded.contains("123453") && bounded.contains(".reqntid 96, 1, 1\n.minnctapersm 3"),
+        bounded.contains("123453") && bounded.contains(".reqntid 96,1,1\n.minnctapersm 3"),
         "{bounded}"
     );
 
