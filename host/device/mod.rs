@@ -112,9 +112,13 @@ impl Gpu {
     }
 
     /// The same stream, choosing its kernels as if the device's compute capability were at most `most`.
+    ///
+    /// Some kernels of 9.0 run on no later device. So one that is limited to 9.0 plans for 8.9.
     #[must_use]
     pub fn with_compute_capability(&self, most: (u32, u32)) -> Self {
-        let compute_capability = self.properties.compute_capability.min(most).max((8, 0));
+        let own = self.properties.compute_capability;
+        let compute_capability =
+            if own > most && most == (9, 0) { (8, 9) } else { own.min(most).max((8, 0)) };
         let properties = Arc::new(Properties { compute_capability, ..(*self.properties).clone() });
         Self { properties, ..self.clone() }
     }
@@ -150,5 +154,23 @@ impl Gpu {
 impl fmt::Debug for Gpu {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.debug_tuple("Gpu").field(&self.properties.name).finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_gpu_of_capability_9_0_passes_for_one() {
+        let limited = |compute_capability, most| {
+            let mut gpu = Gpu::emulated();
+            Arc::make_mut(&mut gpu.properties).compute_capability = compute_capability;
+            gpu.with_compute_capability(most).properties().compute_capability
+        };
+        assert_eq!(limited((9, 0), (9, 0)), (9, 0));
+        assert_eq!(limited((8, 6), (9, 0)), (8, 6));
+        assert_eq!(limited((12, 0), (10, 0)), (10, 0));
+        assert_eq!(limited((12, 0), (9, 0)), (8, 9));
     }
 }
