@@ -111,17 +111,22 @@ impl<T: Element> Data<T> {
         entries: &[(usize, usize)],
         options: Options,
     ) -> Result<Self> {
-        let (passes, mirror) = (Passes::backward(gpu, shape, options), Mirror::new(shape));
-        let device = gpu.properties();
-        let on_entries =
-            || mirror.as_ref().map_or(f64::INFINITY, |it| it.clocks::<T>(gpu, entries.len()));
-        let on_all = match shape.stride {
-            [1, 1] => traffic::overlap([passes.clocks(), traffic::convolving::<T>(device, shape)]),
+        let (device, mirror) = (gpu.properties(), Mirror::new(shape));
+        let passes = || Passes::backward(gpu, shape, options);
+        let on_all = || match shape.stride {
+            [1, 1] => {
+                traffic::overlap([passes().clocks(), traffic::convolving::<T>(device, shape)])
+            }
             // Each sweep writes a part of every sector. On ResNet-50's layers that adds 2 to 5 writings.
-            _ => passes.clocks() + 3.0 * traffic::moving::<T>(device, shape.input_len()),
+            _ => passes().clocks() + 3.0 * traffic::moving::<T>(device, shape.input_len()),
         };
-        Ok(match options.choose(shape, entries.len(), on_entries, on_all) {
-            Method::Dense | Method::Scalar => Self::Dense(passes.prepare(gpu, filter)?),
+        // A stride may have millions of phases. Their launches alone then decide, and none is planned.
+        let is_quicker = |mirror: &Mirror| {
+            let on_entries = mirror.clocks::<T>(gpu, entries.len());
+            on_entries < Passes::<T>::backward_launches(shape) || on_entries < on_all()
+        };
+        Ok(match options.choose(shape, entries.len(), || mirror.as_ref().is_ok_and(is_quicker)) {
+            Method::Dense | Method::Scalar => Self::Dense(passes().prepare(gpu, filter)?),
             method => Self::Sparse(
                 mirror?.prepare(gpu, entries, filter.values(), options.method(method))?.into(),
             ),

@@ -114,6 +114,11 @@ impl<T: Element> Passes<T> {
         Self { passes: passes.collect(), options }
     }
 
+    /// Less than the [`Self::clocks`] of [`Self::backward`], found without planning each of its sweeps.
+    pub fn backward_launches(shape: &Shape) -> f64 {
+        sweep::backward_count(shape) as f64 * cost::LAUNCH
+    }
+
     /// The time that they should take, in an H100's clocks at full speed. Under this load it has 1,790
     /// a microsecond, and not 1,980. Tiles are charged for their [`bulk`].
     pub fn clocks(&self) -> f64 {

@@ -35,6 +35,11 @@ pub fn backward(shape: &Shape) -> Vec<Sweep> {
     pairs.map(|tracks| sweep(shape, tracks, channels, filters)).collect()
 }
 
+/// How many sweeps [`backward`] makes.
+pub fn backward_count(shape: &Shape) -> usize {
+    phases(shape.layout().y).count() * phases(shape.layout().x).count()
+}
+
 /// Taps a period apart read the same pixels, from outputs that lie `apart`.
 fn phases(axis: Axis) -> impl Iterator<Item = Track> {
     let [side, stride, dilation, taps] =

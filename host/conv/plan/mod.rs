@@ -88,7 +88,7 @@ impl Gpu {
         let on_entries = || Estimate::new::<T>(self.properties(), shape, filter.entries()).clocks;
         let streaming = traffic::convolving::<T>(self.properties(), shape);
         let on_all = traffic::overlap([passes.clocks(), streaming]);
-        let prepared = match options.choose(shape, filter.entries(), on_entries, on_all) {
+        let prepared = match options.choose(shape, filter.entries(), || on_entries() < on_all) {
             Method::Dense | Method::Scalar => Prepared::Dense(passes.prepare(self, &filter)?),
             Method::Direct => Prepared::Direct(Direct::new(self, shape, &filter)?),
             Method::Lowering => Prepared::Lowering,

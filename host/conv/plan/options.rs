@@ -65,17 +65,16 @@ impl Options {
         Self { csr_images: true, ..self }
     }
 
-    /// The method for a filter of so many `entries`, given the clocks of the direct and the dense one.
+    /// The method for a filter of so many `entries`, estimated only if nothing else decides it.
     pub(in crate::conv) fn choose(
         &self,
         shape: &Shape,
         entries: usize,
-        on_entries: impl FnOnce() -> f64,
-        on_all: f64,
+        direct_is_quicker: impl FnOnce() -> bool,
     ) -> Method {
         match self.method {
             Some(forced) => forced,
-            None if stays_sparse(shape, entries) || on_entries() < on_all => Method::Direct,
+            None if stays_sparse(shape, entries) || direct_is_quicker() => Method::Direct,
             None => Method::Dense,
         }
     }
