@@ -6,6 +6,8 @@
 //! A product has 64 rows, 128 columns, and a depth of 8 words. Warp `w` of the group holds rows
 //! `16 * w..16 * w + 16` of the [`Sums`], as sixteen of [`mma`](crate::mma)'s `c` side by side.
 //! A GPU cuts the sums off toward zero, as it does there.
+//!
+//! The emulator multiplies at once. So it does not notice a missing [`fence_operands`] or [`wait`].
 
 use crate::Shared;
 use crate::arch::wgmma as arch;
@@ -29,13 +31,16 @@ impl Lines {
     }
 }
 
-/// Begins to add `count` products, at most 16, to `sums`. Unless it must `keep` them, they start from zero.
+/// Begins to add `count` products, from 1 to 16, to `sums`. Unless it must `keep` them, they start from zero.
 ///
-/// `operands` gives the rows and the columns of each product. Between writing those and this call,
-/// each writer calls [`fence_operands`], and then the block meets at a barrier.
+/// `operands` gives the 64 rows and the 128 columns of each product.
 ///
 /// # Safety
-/// The lines lie in shared memory. Nothing writes them, or touches `sums`, until [`wait`] has returned.
+/// - All 128 threads of the warpgroup make the call, and differ in nothing but their `sums`.
+/// - Each line lies in the array that its [`Lines`] were made from. Since writing it, the writer has
+///   called [`fence_operands`], and then met the warpgroup at a barrier.
+/// - Each thread goes on to [`wait`] with these `sums`, and until then neither uses, moves nor drops them.
+/// - Nothing writes the lines until every warp's [`wait`] has returned.
 #[inline(always)]
 #[track_caller]
 pub unsafe fn begin(
@@ -45,7 +50,7 @@ pub unsafe fn begin(
     keep: bool,
     sums: &mut Sums,
 ) {
-    assert!(count <= 16, "at most 16 products begin together");
+    assert!(matches!(count, 1..=16), "from 1 to 16 products begin together");
     arch::open(sums);
     crate::unroll!(for i in 0..16 => if i < count {
         let [a, b] = operands(i);

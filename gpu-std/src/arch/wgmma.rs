@@ -60,7 +60,7 @@ pub fn open(sums: &mut [f32; 64]) {
 /// Starts `sums = a * b`, plus the old sums if it must `keep` them.
 ///
 /// # Safety
-/// The [`descriptor`]s name 64 rows and 128 rows of shared memory.
+/// As for [`begin`](crate::warpgroup::begin), between [`open`] and [`commit`].
 #[inline(always)]
 #[track_caller]
 pub unsafe fn start(format: Format, a: [u32; 2], b: [u32; 2], keep: bool, sums: &mut [f32; 64]) {
@@ -96,7 +96,9 @@ pub fn commit() {
     }
 }
 
-/// Waits for every group. Naming `sums` keeps the compiler from reading them any sooner.
+/// Waits for all products that the warp has begun, if any. The whole warpgroup calls it.
+///
+/// It takes the `sums` that they add to, which keeps the compiler from reading those any sooner.
 #[inline(always)]
 #[track_caller]
 pub fn wait(sums: &mut [f32; 64]) {
