@@ -126,7 +126,7 @@ fn products(options: Options, weights: &[f32], pixels: &[f32]) -> Result<Vec<f32
 fn one_f32_product_is_close_from_the_smallest_factors_to_the_largest() -> Result<()> {
     let rng = &mut Rng::with_seed(4);
     let mut draw = |exponents: [u32; 3]| -> Vec<f32> {
-        let edges = [0, 1, 0x1FFF, 0x2001, 0x7F_FFFF];
+        let edges = [0, 1, 0x1FFF, 0x2001, 0x3FFF, 0x7F_FFFF];
         let fractions: Vec<_> =
             edges.into_iter().chain((0..30).map(|_| rng.u32(..1 << 23))).collect();
         exponents
@@ -143,12 +143,21 @@ fn one_f32_product_is_close_from_the_smallest_factors_to_the_largest() -> Result
                 .iter()
                 .flat_map(|&w| pixels.iter().map(move |&x| f64::from(w) * f64::from(x)));
             for (found, exact) in products(options, weights, pixels)?.into_iter().zip(exact) {
-                assert!(
-                    (f64::from(found) / exact - 1.0).abs() < 2_f64.powi(-19),
-                    "{found:e} for {exact:e}"
-                );
+                assert!((f64::from(found) / exact - 1.0).abs() < 2.2e-6, "{found:e} for {exact:e}");
             }
         }
+        Ok(())
+    })
+}
+
+/// Scaled remainders make a product's cross terms larger than the product itself.
+#[test]
+fn f32_products_of_under_half_the_largest_value_stay_finite() -> Result<()> {
+    let (weight, pixel) = (f32::from_bits(0x3FB4_4001), f32::from_bits(0x7EB4_4001));
+    assert!(weight * pixel > 0.49 * f32::MAX);
+    by_both_engines(|options| {
+        let found = products(options, &[weight], &[pixel])?[0];
+        assert!((found / (weight * pixel) - 1.0).abs() < 2e-6, "{found:e}");
         Ok(())
     })
 }

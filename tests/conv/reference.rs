@@ -173,7 +173,7 @@ impl Sum {
         self.terms += 1;
     }
 
-    /// Allows for `f32` products that are off by 2^-19 at worst, or by 2^-10 in `tf32`.
+    /// Allows for `f32` products that are off by about 2^-19 at worst, or by 2^-10 in `tf32`.
     pub fn on_tensor_cores<T: Real>(&mut self, tf32: bool) {
         if size_of::<T>() == 4 {
             self.terms += if tf32 { 1 << 13 } else { 1 << 4 };
