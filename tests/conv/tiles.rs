@@ -1,7 +1,7 @@
 //! Every kernel of tiles that ships, whether or not the cost model would choose it.
 
 use proptest::prelude::*;
-use warpsmith::conv::{Geometry, Options};
+use warpsmith::conv::{Geometry, Method, Options, Shape};
 use warpsmith::{Gpu, Result, bf16, f16};
 
 use crate::backward::differentiate;
@@ -110,6 +110,21 @@ fn warpgroups_are_not_planned_for_other_gpus() -> Result<()> {
     Ok(())
 }
 
+/// A few pixels and outputs, with a stride, a dilation and padding of up to 2^29 along one axis.
+fn far_flung_shapes() -> impl Strategy<Value = Shape> {
+    let far = || (0..=29_u32, 0..=1_usize).prop_map(|(bits, more)| (1_usize << bits) + more);
+    (shapes(), 0..2_usize, far(), far(), [0..3_usize, 0..3]).prop_filter_map(
+        "it must keep to the limits, and be small",
+        |(shape, axis, stride, dilation, sides)| {
+            let mut geometry = *shape;
+            (geometry.stride[axis], geometry.dilation[axis]) = (stride, dilation);
+            let span = (shape.window[axis] - 1) * dilation;
+            geometry.padding[axis] = sides.map(|side| [0, stride, span][side]);
+            geometry.check().ok().filter(|shape| shape.output_len() < 4000)
+        },
+    )
+}
+
 proptest! {
     #![proptest_config(seeded(40))]
 
@@ -118,9 +133,27 @@ proptest! {
     fn patches_take_any_padding_and_dilation(shape in shapes(), seed: u64) {
         let options = dense().kernel("dense_sweep_f16_light_patch");
         let unstrided = shape.stride([1, 1]).check()?;
+        let filter = hopper().upload(&vec![f16::ONE; shape.filter_len()])?;
+        prop_assert_eq!(hopper().conv2d_with(&unstrided, &filter, options)?.method(), Method::Dense);
+        // CSR images then go two at a time.
+        let in_pieces = options.workspace_bytes(2 * size_of::<f16>() * shape.input_size()[1]);
         on(hopper(), || {
-            convolve_on::<f16>(gpu(), &unstrided, options, seed)?;
+            convolve_on::<f16>(gpu(), &unstrided, in_pieces, seed)?;
             differentiate::<f16>(&shape, options, seed)
+        })?;
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(12))]
+
+    /// Where a patch would be too large, the scalar kernel runs.
+    #[test]
+    fn tiles_take_huge_strides_dilations_and_padding(shape in far_flung_shapes(), seed: u64) {
+        let symbol = ["dense_sweep_f16_light_patch", "dense_sweep_f16_stem"][seed as usize % 2];
+        on(hopper(), || {
+            convolve_on::<f16>(gpu(), &shape, dense().kernel(symbol), seed)?;
+            differentiate::<f16>(&shape, dense().kernel(symbol), seed)
         })?;
     }
 }
