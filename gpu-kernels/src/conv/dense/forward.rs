@@ -60,7 +60,8 @@ pub unsafe fn pack_filter<P: Precision>(
 /// # Safety
 /// The arrays fit `sweep`, and [`pack_filter`] made `packed` for this precision and tiling. `schedule`
 /// covers the product, with what `Schedule::work` asks. `vectors` is nonzero only if each four
-/// positions write one aligned vector, in the residual as in the target.
+/// positions write one aligned vector, in the residual as in the target. A tiling of whole units gets
+/// channels that fill them. One of [patches](patch) gets a sweep over cells, and room for its patch.
 #[kernel(
     threads = S::THREADS, min_blocks = S::RESIDENT,
     for (P, S) in [

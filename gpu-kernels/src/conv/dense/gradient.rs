@@ -14,7 +14,7 @@ use crate::conv::Element;
 ///
 /// # Safety
 /// The arrays fit `sweep`, which is a forward pass. `schedule` covers the product, with what
-/// `Schedule::work` asks.
+/// `Schedule::work` asks. A tiling of whole units gets rows and channels that fill them.
 #[kernel(
     threads = S::THREADS, min_blocks = S::RESIDENT,
     for (P, S) in [

@@ -164,7 +164,7 @@ impl<P: Precision, S: Tiling> Finished<P, S> {
     const PITCH: usize = S::COLUMNS + 8;
 
     /// # Safety
-    /// The block has [`Stage::SHARED_BYTES`], and has not touched them since its product.
+    /// The block has [`Stage::TILE_BYTES`], and has not touched them since its product.
     #[inline(always)]
     pub unsafe fn new(mine: &Sums<P>) -> Self {
         let (sums, lane) = (memory::dynamic_shared(), block::rank() as usize % 32);
