@@ -1,9 +1,10 @@
-//! `butterfly_max/n=N`, `block_votes/n=N/block=B` and `block_reverse/n=N/block=B`.
+//! `butterfly_max/n=N`, `block_votes/n=N/block=B` and `block_reverse/n=N/block=B`, each with
+//! `/offset=K` and `/waiting`.
 
 #[path = "../../tests/collective/reference.rs"]
 mod reference;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use fastrand::Rng;
 
 use crate::{Bench, Case, Timing};
@@ -12,38 +13,56 @@ pub const DEFAULTS: &[&str] =
     &["butterfly_max/n=2^24", "block_votes/n=2^24/block=256", "block_reverse/n=2^24/block=256"];
 
 pub fn run(bench: &Bench, case: &Case) -> Result<Option<Timing>> {
-    let gpu = &bench.gpu;
-    let block = || anyhow::Ok(u32::try_from(case.number("block")?)?);
-    let mut rng = Rng::with_seed(1);
-    let (timing, right) = match case.operation() {
-        operation @ ("butterfly_max" | "block_reverse") => {
-            let block = (operation == "block_reverse").then(block).transpose()?;
-            let values: Vec<_> = (0..case.number("n")?).map(|_| rng.i32(..)).collect();
-            let (input, mut output) = (gpu.upload(&values)?, bench.poisoned(values.len())?);
-            let timing = bench.time(case, |_| match block {
-                Some(block) => gpu.block_reverse_into(&input, block, &mut output),
-                None => gpu.butterfly_max_into(&input, &mut output),
-            })?;
-            let expected = match block {
-                Some(block) => reference::block_reverse(&values, block),
-                None => reference::butterfly_max(&values),
-            };
-            (timing.moving(8 * values.len()), gpu.download(&output)? == expected)
-        }
-        "block_votes" => {
-            let (flags, block): (Vec<_>, _) =
-                ((0..case.number("n")?).map(|_| rng.u8(..2)).collect(), block()?);
-            let input = gpu.upload(&flags)?;
-            let mut votes = gpu.block_votes(&input, block)?;
-            votes.view_mut().fill_bytes(0xFF)?;
-            let timing = bench.time(case, |_| gpu.block_votes_into(&input, block, &mut votes))?;
-            (
-                timing.moving(flags.len()),
-                gpu.download(&votes)? == reference::block_votes(&flags, block),
-            )
-        }
+    let run = match case.operation() {
+        "butterfly_max" | "block_reverse" => exchange,
+        "block_votes" => votes,
         _ => return Ok(None),
     };
-    ensure!(right, "the output differs from the CPU's");
-    Ok(Some(timing))
+    run(bench, case, case.number("n")?, case.optional("offset")?.unwrap_or(0)).map(Some)
+}
+
+fn block(case: &Case) -> Result<u32> {
+    Ok(u32::try_from(case.number("block")?)?)
+}
+
+fn exchange(bench: &Bench, case: &Case, n: usize, offset: usize) -> Result<Timing> {
+    let gpu = &bench.gpu;
+    let block = (case.operation() == "block_reverse").then(|| block(case)).transpose()?;
+    let values = bench.input(offset + n, |i| Rng::with_seed(i as u64).i32(..))?;
+    let (input, mut output) = (values.slice(offset..)?, bench.poisoned(n)?);
+    let timing = bench.time_either(
+        case,
+        &mut output,
+        |output| match block {
+            Some(block) => gpu.block_reverse_into(input, block, output),
+            None => gpu.butterfly_max_into(input, output),
+        },
+        || block.map_or_else(|| gpu.butterfly_max(input), |block| gpu.block_reverse(input, block)),
+    )?;
+    bench.check(|| {
+        let values = gpu.download(input)?;
+        let expected = match block {
+            Some(block) => reference::block_reverse(&values, block),
+            None => reference::butterfly_max(&values),
+        };
+        Ok(gpu.download(&output)? == expected)
+    })?;
+    Ok(timing.moving(8 * n))
+}
+
+fn votes(bench: &Bench, case: &Case, n: usize, offset: usize) -> Result<Timing> {
+    let (gpu, block) = (&bench.gpu, block(case)?);
+    let values = bench.input(offset + n, |i| Rng::with_seed(i as u64).u8(..2))?;
+    let flags = values.slice(offset..)?;
+    let mut votes = bench.poisoned(n.div_ceil(block.max(1) as usize))?;
+    let timing = bench.time_either(
+        case,
+        &mut votes,
+        |votes| gpu.block_votes_into(flags, block, votes),
+        || gpu.block_votes(flags, block),
+    )?;
+    bench.check(|| {
+        Ok(gpu.download(&votes)? == reference::block_votes(&gpu.download(flags)?, block))
+    })?;
+    Ok(timing.moving(n + 12 * votes.len()))
 }

@@ -41,13 +41,17 @@ struct Options {
     /// Only checks each case's output, on the emulator if there is no GPU
     #[arg(long, conflicts_with = "csv", requires = "cases")]
     check: bool,
+    /// Repeats little, makes large inputs on the device, and checks no output. With --check, only
+    /// makes each call once
+    #[arg(long)]
+    quick: bool,
     /// Cargo passes this to every benchmark
     #[arg(long, hide = true)]
     bench: bool,
 }
 
 fn main() -> Result<()> {
-    let Options { mut cases, csv, check, .. } = Options::parse();
+    let Options { mut cases, csv, check, quick, .. } = Options::parse();
     let gpu = match if check { Gpu::from_env() } else { Gpu::new(0) } {
         Err(Error::NoGpu { reason }) if !check => {
             println!("There is no CUDA GPU ({reason}), so nothing was timed.");
@@ -66,11 +70,12 @@ fn main() -> Result<()> {
     record("case,us")?;
 
     println!("{}", gpu.properties().name);
-    let (bench, progress) = (Bench { gpu, timed: !check }, ProgressBar::new(cases.len() as u64));
+    let bench = Bench { gpu, timed: !check, quick };
+    let progress = ProgressBar::new(cases.len() as u64);
     let mut failures = 0;
     for name in &cases {
         let line = match run(&bench, name) {
-            Ok(_) if check => "right".to_owned(),
+            Ok(_) if check => if quick { "ran" } else { "right" }.to_owned(),
             Ok(timing) => {
                 record(&format!("{name},{:.2}", timing.us))?;
                 timing.to_string()
