@@ -97,18 +97,19 @@ fn by_both_engines(check: impl Fn(Options) -> Result<()>) -> Result<()> {
 
 #[test]
 fn f32_keeps_its_accuracy_at_every_scale() -> Result<()> {
-    let changes: [Changes; _] = [
-        [|x| x, |w| w],
-        [f32::abs, f32::abs],
-        [|x| x * f32::MAX, |w| w * 1e-30],
-        [|x| x * 2.0 * f32::MIN_POSITIVE, |w| w * f32::MAX],
-        [|x| x * f32::MAX, |w| w * 2.0 * f32::MIN_POSITIVE],
+    // In the last two, half of the small factors are subnormal.
+    let changes: [(Changes, f64); _] = [
+        ([|x| x, |w| w], 1e-6),
+        ([f32::abs, f32::abs], 1e-6),
+        ([|x| x * f32::MAX, |w| w * 1e-36], 1e-6),
+        ([|x| x * 2.0 * f32::MIN_POSITIVE, |w| w * f32::MAX], 2e-6),
+        ([|x| x * f32::MAX, |w| w * 2.0 * f32::MIN_POSITIVE], 2e-6),
     ];
     by_both_engines(|options| {
-        for change in changes {
+        for (change, bound) in changes {
             let error = relative_error(options, change)?;
             println!("relative error {error:.2e}");
-            assert!(error < 1e-6, "{error:e}");
+            assert!(error < bound, "{error:e}");
         }
         Ok(())
     })
@@ -136,28 +137,30 @@ fn one_f32_product_is_close_from_the_smallest_factors_to_the_largest() -> Result
             })
             .collect()
     };
-    let (small, large) = (draw([1, 8, 100]), draw([154, 250, 254]));
+    let (small, large) = (draw([1, 3, 100]), draw([154, 250, 254]));
     by_both_engines(|options| {
         for (weights, pixels) in [(&small, &large), (&large, &small)] {
-            let exact = weights
-                .iter()
-                .flat_map(|&w| pixels.iter().map(move |&x| f64::from(w) * f64::from(x)));
-            for (found, exact) in products(options, weights, pixels)?.into_iter().zip(exact) {
-                assert!((f64::from(found) / exact - 1.0).abs() < 2.2e-6, "{found:e} for {exact:e}");
+            let pairs = weights.iter().flat_map(|&w| pixels.iter().map(move |&x| (w, x)));
+            for (found, (w, x)) in products(options, weights, pixels)?.into_iter().zip(pairs) {
+                let error = (f64::from(found) / (f64::from(w) * f64::from(x)) - 1.0).abs();
+                let bound = if w.min(x) < 4.0 * f32::MIN_POSITIVE { 3.5e-6 } else { 2.2e-6 };
+                assert!(error < bound, "{found:e} for {w:e} * {x:e}");
             }
         }
         Ok(())
     })
 }
 
-/// Scaled remainders make a product's cross terms larger than the product itself.
+/// Both factors have the largest remainders, which are scaled up.
 #[test]
-fn f32_products_of_under_half_the_largest_value_stay_finite() -> Result<()> {
-    let (weight, pixel) = (f32::from_bits(0x3FB4_4001), f32::from_bits(0x7EB4_4001));
-    assert!(weight * pixel > 0.49 * f32::MAX);
+fn f32_products_near_the_largest_value_stay_finite() -> Result<()> {
+    let (weight, pixel) = (f32::from_bits(0x3F80_0001), f32::from_bits(0x7F7E_0001));
+    let pixels = [pixel, f32::from_bits(0x7F00_0001), f32::from_bits(0x7F00_3FFF)];
+    assert!(pixel > 0.99 * f32::MAX);
     by_both_engines(|options| {
-        let found = products(options, &[weight], &[pixel])?[0];
-        assert!((found / (weight * pixel) - 1.0).abs() < 2e-6, "{found:e}");
+        for (found, pixel) in products(options, &[weight], &pixels)?.into_iter().zip(pixels) {
+            assert!((found / (weight * pixel) - 1.0).abs() < 2.2e-6, "{found:e}");
+        }
         Ok(())
     })
 }

@@ -147,9 +147,8 @@ pub struct Split;
 impl Split {
     /// Remainders are kept this many times too large, or the smallest values would lose theirs.
     ///
-    /// One can then be as large as its value. So the two cross terms can add up to twice the product,
-    /// and overflow where that is near half of `f32::MAX`.
-    pub(super) const SCALE: f32 = 1024.0;
+    /// Any more, and the two cross terms could exceed their product, and overflow where it does not.
+    pub(super) const SCALE: f32 = 512.0;
 
     /// The leading part is rounded to odd. So it never overflows, and is zero only if the value is.
     ///
