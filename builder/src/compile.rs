@@ -69,7 +69,10 @@ pub fn compile_with(kernels: &Path, mut cargo: Command) -> Result<Compiled> {
 /// copies out only the library. The build that is meant is the one whose library is the same.
 fn emitted_beside(library: &Path) -> Result<PathBuf> {
     let (bytes, deps) = (fs::read(library).at(library)?, library.with_file_name("deps"));
-    let is_same = |other: &PathBuf| fs::read(other).is_ok_and(|other| other == bytes);
+    let is_same = |other: &PathBuf| {
+        fs::metadata(other).is_ok_and(|other| other.len() == bytes.len() as u64)
+            && fs::read(other).is_ok_and(|other| other == bytes)
+    };
     let twin = files(&deps, "lib*.a")?.into_iter().find(is_same);
     let twin = twin.ok_or(io::ErrorKind::NotFound.into()).at(&deps)?;
     Ok(deps.join(&twin.file_stem().unwrap_or_default().to_string_lossy()["lib".len()..]))
