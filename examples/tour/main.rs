@@ -6,6 +6,7 @@
 //! ```
 
 mod model;
+mod photograph;
 mod pictures;
 mod stops;
 mod table;

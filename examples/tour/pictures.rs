@@ -1,68 +1,28 @@
 //! The picture that goes into the layer, and the feature maps that come out.
 
-use std::fs;
-use std::io::Cursor;
 use std::path::Path;
 
 use anyhow::{Context, Result};
 use image::imageops::FilterType;
-use image::{DynamicImage, GrayImage, ImageDecoder, ImageFormat, ImageReader, Luma, Rgb, RgbImage};
-use zune_jpeg::JpegDecoder;
-use zune_jpeg::zune_core::options::DecoderOptions;
+use image::{GrayImage, ImageFormat, Luma, Rgb, RgbImage};
 
-/// The width and height that ImageNet's models are trained on.
-pub const SIDE: usize = 224;
+use crate::photograph::{SIDE, middle, planes};
 
 /// The middle of a photograph, as three planes.
 pub fn load(path: &Path) -> Result<Vec<f32>> {
-    let read = || decode(&fs::read(path)?).context("it is cut short, or is no JPEG or PNG file");
-    let photo = read().with_context(|| format!("cannot use the picture {}", path.display()))?;
-    let side = photo.width().min(photo.height());
-    let middle =
-        photo.crop_imm((photo.width() - side) / 2, (photo.height() - side) / 2, side, side);
-    Ok(planes(&middle.resize_exact(SIDE as u32, SIDE as u32, FilterType::Triangle).to_rgb8()))
-}
-
-fn decode(bytes: &[u8]) -> Result<DynamicImage> {
-    let reader = ImageReader::new(Cursor::new(bytes)).with_guessed_format()?;
-    let is_jpeg = reader.format() == Some(ImageFormat::Jpeg);
-    let mut decoder = reader.into_decoder()?;
-    image::Limits::default().reserve(decoder.total_bytes())?;
-    if is_jpeg {
-        // `image` decodes leniently, and would paint the missing part of a cut file grey.
-        let strict = DecoderOptions::default()
-            .set_strict_mode(true)
-            .set_max_width(1 << 16)
-            .set_max_height(1 << 16);
-        JpegDecoder::new_with_options(Cursor::new(bytes), strict).decode()?;
-    }
-    let orientation = decoder.orientation()?;
-    let mut photo = DynamicImage::from_decoder(decoder)?;
-    photo.apply_orientation(orientation);
-    Ok(photo)
+    Ok(planes(middle(path)?.resize_exact(SIDE as u32, SIDE as u32, FilterType::Triangle)))
 }
 
 /// Coloured rings on a chessboard, which have edges in every direction.
 pub fn pattern() -> Vec<f32> {
-    planes(&RgbImage::from_fn(SIDE as u32, SIDE as u32, |x, y| {
+    let picture = RgbImage::from_fn(SIDE as u32, SIDE as u32, |x, y| {
         match (x.abs_diff(112).pow(2) + y.abs_diff(112).pow(2)).isqrt() / 14 {
             0 | 2 | 4 => Rgb([250, 200, 40]),
             1 | 3 | 5 => Rgb([30, 60, 160]),
             _ => Rgb([if (x / 28 + y / 28) % 2 == 0 { 60 } else { 190 }; 3]),
         }
-    }))
-}
-
-/// Red, green and blue, each normalised by ImageNet's mean and deviation.
-fn planes(picture: &RgbImage) -> Vec<f32> {
-    let plane = |(colour, (mean, deviation)): (usize, (f32, f32))| {
-        picture.pixels().map(move |pixel| (f32::from(pixel[colour]) / 255.0 - mean) / deviation)
-    };
-    [(0.485, 0.229), (0.456, 0.224), (0.406, 0.225)]
-        .into_iter()
-        .enumerate()
-        .flat_map(plane)
-        .collect()
+    });
+    planes(picture.into())
 }
 
 /// Writes the maps side by side. In each, grey is zero, and black and white are three deviations.
@@ -89,6 +49,9 @@ pub fn save_maps(features: &[f32], [height, width]: [usize; 2], path: &Path) -> 
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+    use std::io::Cursor;
+
     use super::*;
 
     fn encoded(format: ImageFormat) -> Vec<u8> {

@@ -15,7 +15,7 @@ use warpsmith::conv::{Geometry, Shape};
 use warpsmith::{Pod, U256};
 
 use crate::model::Layer;
-use crate::pictures::SIDE;
+use crate::photograph::SIDE;
 use crate::table::{Row, Table};
 
 /// A row for a call that reads `input` and writes `output_len` elements.

@@ -1,5 +1,6 @@
 //! Classifies a photograph, and times the network.
 
+#[path = "../../tour/photograph.rs"]
 mod photograph;
 
 use std::fs;
@@ -7,7 +8,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use clap::Parser;
-use photograph::{SIDE, pixels};
+use image::imageops::FilterType;
+use photograph::{SIDE, middle, planes};
 use resnet::{Network, Weights};
 use safetensors::Dtype;
 use safetensors::tensor::TensorView;
@@ -44,7 +46,8 @@ fn main() -> Result<()> {
     let unusable = || format!("cannot use the weights in {}", weights.display());
     let file = fs::read(&weights).with_context(unusable)?;
     let (weights, batch) = (Weights::new(&file).with_context(unusable)?, usize::from(batch));
-    let images = pixels(&photograph)?.repeat(batch);
+    let square = middle(&photograph)?.resize_exact(256, 256, FilterType::CatmullRom);
+    let images = planes(square.crop_imm(16, 16, SIDE as u32, SIDE as u32)).repeat(batch);
     let (gpu, options) =
         (Gpu::from_env()?, if tf32 { Options::new().tf32() } else { Options::new() });
     println!("{}, batch {batch}", gpu.properties().name);
