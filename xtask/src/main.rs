@@ -32,7 +32,7 @@ enum Chore {
     },
     /// Rewrites and prints the listings of docs/machine-code.md
     Listings,
-    /// Rewrites the table and charts of docs/benchmarks.md from docs/figures/*.csv
+    /// Rewrites the tables and charts of the README and docs/benchmarks.md from docs/figures/*.csv
     Figures {
         /// Changes nothing, and fails if they are out of date
         #[arg(long)]
