@@ -81,3 +81,29 @@ pub fn run(launch: &Launch, kernel: &(dyn Fn() + Sync)) -> Result<(), Box<Fault>
     });
     first_fault.into_inner().map_or(Ok(()), Err)
 }
+
+/// Runs `body` as one block of `threads`, for examples and tests of device code that need no `Gpu`.
+///
+/// ```
+/// # use std::sync::atomic::{AtomicU32, Ordering};
+/// let calls = AtomicU32::new(0);
+/// warpsmith_emulator::in_block(40, || _ = calls.fetch_add(1, Ordering::Relaxed));
+/// assert_eq!(calls.into_inner(), 40);
+/// ```
+///
+/// # Panics
+/// If a thread panics, or breaks a rule.
+#[track_caller]
+pub fn in_block(threads: u32, body: impl Fn() + Sync) {
+    let launch = Launch {
+        kernel: "in_block",
+        grid: [1; 3],
+        block: [threads, 1, 1],
+        dynamic_shared_bytes: 0,
+        max_shared_bytes: 48 << 10,
+        seed: 0,
+    };
+    if let Err(fault) = run(&launch, &body) {
+        panic!("{fault}");
+    }
+}

@@ -20,7 +20,7 @@ mod stacks;
 pub mod thread;
 
 pub use fault::{Fault, FaultKind, report};
-pub use grid::{Launch, run};
+pub use grid::{Launch, in_block, run};
 
 /// Threads in a whole warp.
 const WARP_SIZE: usize = 32;
