@@ -44,6 +44,13 @@ pub fn sync_threads() {
 }
 
 /// [`sync_threads`], and the number of threads in which the predicate holds.
+///
+/// ```
+/// # use warpsmith_std::prelude::*;
+/// # warpsmith_emulator::in_block(100, || {
+/// assert_eq!(block::sync_threads_count(block::rank() < 40), 40);
+/// # });
+/// ```
 #[inline(always)]
 #[track_caller]
 #[must_use]
@@ -68,6 +75,13 @@ pub fn sync_threads_or(predicate: bool) -> bool {
 }
 
 /// Gives every thread the value of the thread of rank `source % threads()`.
+///
+/// ```
+/// # use warpsmith_std::prelude::*;
+/// # warpsmith_emulator::in_block(100, || {
+/// assert_eq!(block::broadcast(10 * block::rank(), 7), 70);
+/// # });
+/// ```
 #[inline(always)]
 #[track_caller]
 pub fn broadcast<T: Pod>(value: T, source: u32) -> T {
@@ -83,6 +97,13 @@ pub fn broadcast<T: Pod>(value: T, source: u32) -> T {
 }
 
 /// Combines the block's values in rank order, as a balanced tree. Every thread gets the result.
+///
+/// ```
+/// # use warpsmith_std::prelude::*;
+/// # warpsmith_emulator::in_block(100, || {
+/// assert_eq!(block::reduce(block::rank(), Max), block::threads() - 1);
+/// # });
+/// ```
 #[inline(always)]
 #[track_caller]
 pub fn reduce<T: Pod>(value: T, operator: impl Operator<T>) -> T {
@@ -98,6 +119,13 @@ pub fn reduce<T: Pod>(value: T, operator: impl Operator<T>) -> T {
 }
 
 /// Each thread gets the combination of the values up to and including its own.
+///
+/// ```
+/// # use warpsmith_std::prelude::*;
+/// # warpsmith_emulator::in_block(100, || {
+/// assert_eq!(block::inclusive_scan(1_u32, Sum), block::rank() + 1);
+/// # });
+/// ```
 #[inline(always)]
 #[track_caller]
 pub fn inclusive_scan<T: Pod>(value: T, operator: impl Operator<T>) -> T {
@@ -106,6 +134,14 @@ pub fn inclusive_scan<T: Pod>(value: T, operator: impl Operator<T>) -> T {
 }
 
 /// Each thread gets the combination of `first` and the values before its own.
+///
+/// ```
+/// # use warpsmith_std::prelude::*;
+/// # warpsmith_emulator::in_block(100, || {
+/// // Where each thread's three items start, after a header of ten.
+/// assert_eq!(block::exclusive_scan(3_u32, 10, Sum), 10 + 3 * block::rank());
+/// # });
+/// ```
 #[inline(always)]
 #[track_caller]
 pub fn exclusive_scan<T: Pod>(value: T, first: T, operator: impl Operator<T>) -> T {

@@ -1,6 +1,13 @@
 //! Floating-point instructions. Each gives the same bits on both devices, where a NaN is any NaN.
 //!
 //! Rust never fuses `a * b + c`: ask for [`fma`] by name.
+//!
+//! ```
+//! # use warpsmith_std::prelude::*;
+//! assert_eq!(math::fma(0.1_f32, 10.0, -1.0), 1.4901161e-8);
+//! assert_eq!(math::max(f32::NAN, 2.0), 2.0);
+//! assert_eq!(math::widen(math::narrow::<bf16>(257.0)), 256.0);
+//! ```
 
 pub use crate::arch::float::{Float, Half};
 

@@ -12,6 +12,14 @@
 //!
 //! A GPU cuts `f32` sums off toward zero where the emulator rounds them, so the
 //! last bits differ between the two, and a long chain of sums drifts on a GPU.
+//!
+//! ```
+//! # use warpsmith_std::prelude::*;
+//! # warpsmith_emulator::in_block(32, || {
+//! let (a, b) = ([2.0_f32.to_bits(); 4], [3.0_f32.to_bits(); 2]);
+//! assert_eq!(mma::multiply_tf32(a, b, [1.0; 4]), [8.0 * 2.0 * 3.0 + 1.0; 4]);
+//! # });
+//! ```
 
 use crate::Shared;
 use crate::arch::mma as arch;

@@ -6,6 +6,14 @@ use crate::math::Float;
 /// An associative way to combine two values. A closure `|a: T, b: T| ..` is one.
 ///
 /// It need not commute: collectives keep the value of the lower thread on the left.
+///
+/// ```
+/// # use warpsmith_std::prelude::*;
+/// # warpsmith_emulator::in_block(32, || {
+/// let first_nonzero = |left: u32, right: u32| if left != 0 { left } else { right };
+/// assert_eq!(warp::reduce(warp::lane_id() / 5, first_nonzero), 1);
+/// # });
+/// ```
 pub trait Operator<T>: Copy {
     /// Whether the operands may be swapped without changing a bit, which saves a few instructions.
     const COMMUTES: bool = false;

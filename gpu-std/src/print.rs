@@ -11,6 +11,15 @@ macro_rules! print {
 }
 
 /// [`print!`] and a newline.
+///
+/// ```
+/// # use warpsmith_std::prelude::*;
+/// # warpsmith_emulator::in_block(32, || {
+/// if block::rank() == 0 {
+///     warpsmith_std::println!("block {} has {} warps", grid::rank(), block::warps());
+/// }
+/// # });
+/// ```
 #[macro_export]
 macro_rules! println {
     () => { $crate::print!("\n") };

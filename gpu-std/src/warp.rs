@@ -4,6 +4,17 @@
 //! may have fewer than 32 lanes; everything here allows for that. Only [`sync_warp`] orders memory.
 //!
 //! The free functions work on the whole warp. [`Lanes`] has the same ones for groups within it.
+//!
+//! ```
+//! # use warpsmith_std::prelude::*;
+//! # warpsmith_emulator::in_block(32, || {
+//! let lane = warp::lane_id();
+//! assert_eq!(warp::shuffle_xor(lane, 1), lane ^ 1);
+//! assert_eq!(warp::reduce(lane, Max), 31);
+//! assert_eq!(warp::exclusive_scan(2_u32, 100, Sum), 100 + 2 * lane);
+//! assert_eq!(warp::Lanes::<8>::shuffle(lane, 0), lane / 8 * 8);
+//! # });
+//! ```
 
 use bytemuck::Pod;
 
@@ -49,6 +60,13 @@ pub fn sync_warp() {
 }
 
 /// A mask, in every lane, whose bit `i` is lane `i`'s predicate.
+///
+/// ```
+/// # use warpsmith_std::prelude::*;
+/// # warpsmith_emulator::in_block(32, || {
+/// assert_eq!(warp::ballot(warp::lane_id() < 3), 0b111);
+/// # });
+/// ```
 #[inline(always)]
 #[track_caller]
 #[must_use]

@@ -73,6 +73,13 @@ impl Divisor {
 
 impl U256 {
     /// The quotient and the remainder. Both are 0 if `divisor` is.
+    ///
+    /// ```
+    /// # use warpsmith_std::U256;
+    /// let [a, b, quotient, remainder] = [17, 5, 3, 2].map(U256::from_u64);
+    /// assert_eq!(a.div_rem(b), (quotient, remainder));
+    /// assert_eq!(a.div_rem(U256::ZERO), (U256::ZERO, U256::ZERO));
+    /// ```
     #[inline(always)]
     #[must_use]
     pub const fn div_rem(self, divisor: Self) -> (Self, Self) {

@@ -34,6 +34,12 @@ impl U256 {
     }
 
     /// `self` to the power `exponent`, modulo `modulus`. It is 0 if `modulus` is 0 or 1.
+    ///
+    /// ```
+    /// # use warpsmith_std::U256;
+    /// let [base, exponent, modulus] = [2, 10, 1000].map(U256::from_u64);
+    /// assert_eq!(base.pow_mod(exponent, modulus), U256::from_u64(24));
+    /// ```
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     #[must_use]
     pub fn pow_mod(self, exponent: Self, modulus: Self) -> Self {

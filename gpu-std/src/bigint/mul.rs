@@ -96,6 +96,11 @@ impl Columns {
 
 impl U256 {
     /// The low and high halves of the full product.
+    ///
+    /// ```
+    /// # use warpsmith_std::U256;
+    /// assert_eq!(U256::MAX.widening_mul(U256::MAX), (U256::ONE, U256::MAX - U256::ONE));
+    /// ```
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     #[must_use]
     pub const fn widening_mul(self, other: Self) -> (Self, Self) {

@@ -12,6 +12,12 @@ impl U256 {
 
     /// The EVM's `SDIV` and `SMOD`: the quotient rounds toward zero, and the remainder has the sign
     /// of `self`. Both are 0 if `divisor` is, and -2^255 over -1 wraps to -2^255.
+    ///
+    /// ```
+    /// # use warpsmith_std::U256;
+    /// let minus = |value| U256::ZERO - U256::from_u64(value);
+    /// assert_eq!(minus(7).signed_div_rem(U256::from_u64(2)), (minus(3), minus(1)));
+    /// ```
     #[inline(always)]
     #[must_use]
     pub const fn signed_div_rem(self, divisor: Self) -> (Self, Self) {

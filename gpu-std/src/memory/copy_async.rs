@@ -11,6 +11,19 @@ impl<T: Pod> Shared<T> {
     ///
     /// The data is there for this thread after [`commit_copies`] and [`wait_for_copies`], and for the
     /// others after a barrier as well. Panics if either vector is out of bounds or misaligned.
+    ///
+    /// ```
+    /// # use warpsmith_std::prelude::*;
+    /// /// Stages 1024 values in a block of 256 threads.
+    /// fn stage(input: Global<f32>) -> Shared<f32> {
+    ///     let (tile, mine) = (shared_array![f32; 1024], 4 * block::rank() as usize);
+    ///     tile.copy_async::<4>(mine, input, mine);
+    ///     memory::commit_copies();
+    ///     memory::wait_for_copies::<0>();
+    ///     block::sync_threads();
+    ///     tile
+    /// }
+    /// ```
     #[inline(always)]
     #[track_caller]
     pub fn copy_async<const N: usize>(self, to: usize, source: Global<T>, from: usize) {

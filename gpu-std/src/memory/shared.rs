@@ -9,6 +9,16 @@ use crate::arch::memory as arch;
 ///
 /// Like a `static`, it is one array however often its line runs, though each instance of a generic
 /// function has its own. It is aligned for vectors. A kernel's static arrays hold 48 KB in all.
+///
+/// ```
+/// # use warpsmith_std::prelude::*;
+/// # warpsmith_emulator::in_block(64, || {
+/// let (staged, mine) = (shared_array![usize; 64], block::rank() as usize);
+/// staged.write(mine, mine);
+/// block::sync_threads();
+/// assert_eq!(staged.read(63 - mine), 63 - mine);
+/// # });
+/// ```
 #[macro_export]
 macro_rules! shared_array {
     ($element:ty; $len:expr) => {

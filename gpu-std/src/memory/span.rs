@@ -12,6 +12,17 @@ use crate::arch::{EMULATED, fault};
 ///
 /// A *vector* is `N` elements, moved 16 bytes at a time. Its size is a power of two or a multiple of
 /// 16 bytes, and its address must be a multiple of that size or of 16.
+///
+/// ```
+/// # use warpsmith_std::prelude::*;
+/// # warpsmith_emulator::in_block(1, || {
+/// let (front, back) = shared_array![f32; 8].split_at(4);
+/// back.write_vector(0, [1.0, 2.0, 3.0, 4.0]);
+/// assert_eq!(back.read(1), 2.0);
+/// assert_eq!(back.cast::<u32>().get(0), Some(1.0_f32.to_bits()));
+/// assert_eq!(front.get(4), None);
+/// # });
+/// ```
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Span<T, S: Space> {
