@@ -9,6 +9,13 @@ use crate::{Buffer, Error, Gpu, Launch, Result, View, ViewMut};
 
 impl Gpu {
     /// Replaces each element by the maximum of its group of 32, as a warp's butterfly leaves it.
+    ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let peaks = gpu.butterfly_max(&gpu.upload(&Vec::from_iter(0..34))?)?;
+    /// assert_eq!(gpu.download(&peaks)?[30..], [31, 31, 33, 33]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn butterfly_max<'a>(&self, input: impl Into<View<'a, i32>>) -> Result<Buffer<i32>> {
         let input = input.into();
         self.produce(input.len(), |output| self.butterfly_max_into(input, output))
@@ -62,6 +69,13 @@ impl Gpu {
     }
 
     /// Reverses each run of `block` elements (1 to 1024), through shared memory and a plain barrier.
+    ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let reversed = gpu.block_reverse(&gpu.upload(&[1, 2, 3, 4, 5])?, 3)?;
+    /// assert_eq!(gpu.download(&reversed)?, [3, 2, 1, 5, 4]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn block_reverse<'a>(
         &self,
         input: impl Into<View<'a, i32>>,

@@ -11,6 +11,14 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 ///
 /// The [`Gpu`](crate::Gpu) works on after any of these, except a kernel's crash or fault. `Debug`
 /// gives the same text as `Display`, since that is what `main` and `unwrap` print.
+///
+/// ```
+/// # let gpu = warpsmith::Gpu::from_env()?;
+/// let error = gpu.zeros::<f32>(2)?.slice(1..3).unwrap_err();
+/// assert!(matches!(error, warpsmith::Error::InvalidArgument { name: "range", .. }));
+/// assert_eq!(error.to_string(), "`range` is 1..3, but it must run forwards within 0..2");
+/// # Ok::<(), warpsmith::Error>(())
+/// ```
 #[derive(Clone, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message says what its fields hold")]

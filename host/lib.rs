@@ -44,6 +44,7 @@ pub use warpsmith_std::{Kernel, U256};
 
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/collective.md")]
 struct Readme;
 
 /// The library's own kernels.

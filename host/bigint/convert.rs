@@ -9,6 +9,15 @@ use crate::{Buffer, Error, Gpu, Launch, Result, U256, View, ViewMut};
 
 impl Gpu {
     /// The elements with these `values`. It waits, and refuses a value that is not below the modulus.
+    ///
+    /// ```
+    /// # use warpsmith::bigint::{Bn254Fr, Fp, U256};
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let elements = gpu.to_montgomery(Bn254Fr, &gpu.upload(&[U256::from_u64(7)])?)?;
+    /// assert_eq!(gpu.download(&elements)?, [Fp::from(7)]);
+    /// assert!(gpu.to_montgomery(Bn254Fr, &gpu.upload(&[U256::MAX])?).is_err());
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn to_montgomery<'a, F: Field>(
         &self,
         field: F,
@@ -56,6 +65,14 @@ impl Gpu {
     /// Numbers that are already in Montgomery form, such as ark-ff's, as elements, with no copy.
     ///
     /// It waits, and refuses a number that is not below the modulus.
+    ///
+    /// ```
+    /// # use warpsmith::bigint::{Bn254Fr, Fp};
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let raw = gpu.upload(&[Fp::<Bn254Fr>::from(7).raw()])?;
+    /// assert_eq!(gpu.download(gpu.field_elements(Bn254Fr, &raw)?)?, [Fp::from(7)]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn field_elements<'a, F: Field>(
         &self,
         field: F,

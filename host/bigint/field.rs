@@ -57,6 +57,15 @@ impl Gpu {
         /// `-a`.
         field_neg field_neg_into: Sub(a) from U256::ZERO;
         /// `a * b`.
+        ///
+        /// ```
+        /// # use warpsmith::bigint::{Bn254Fr, Fp, InPlace};
+        /// # let gpu = warpsmith::Gpu::from_env()?;
+        /// let mut x = gpu.field_mul(Bn254Fr, &gpu.upload(&[2, 3].map(Fp::from))?, Fp::from(5))?;
+        /// gpu.field_mul_into(Bn254Fr, InPlace, InPlace, &mut x)?;
+        /// assert_eq!(gpu.download(&x)?, [100, 225].map(Fp::from));
+        /// # Ok::<(), warpsmith::Error>(())
+        /// ```
         field_mul field_mul_into: Mul(a, b);
         /// `a * a`.
         field_square field_square_into: Square(a);
@@ -101,6 +110,15 @@ impl Gpu {
     /// Takes `count` steps from each `a` without leaving the registers, as a kernel of your own would.
     ///
     /// That gives `a * b^count`, `a^(2^count)` or an inversive generator's state.
+    ///
+    /// ```
+    /// # use warpsmith::bigint::{Bn254Fr, Fp, Step};
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let a = gpu.upload(&[Fp::from(5)])?;
+    /// let doubled = gpu.field_iterate(Bn254Fr, (Step::Mul, 3), &a, Fp::from(2))?;
+    /// assert_eq!(gpu.download(&doubled)?, [Fp::from(40)]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn field_iterate<'a, F: Field>(
         &self,
         field: F,

@@ -77,6 +77,15 @@ impl Gpu {
         /// `a - b` modulo 2^256.
         u256_sub u256_sub_into: Sub(a, b) -> U256;
         /// `a * b` modulo 2^256.
+        ///
+        /// ```
+        /// # use warpsmith::U256;
+        /// # let gpu = warpsmith::Gpu::from_env()?;
+        /// let a = gpu.upload(&[U256::from_u64(7), U256::MAX])?;
+        /// let squares = gpu.u256_mul(&a, &a)?;
+        /// assert_eq!(gpu.download(&squares)?, [U256::from_u64(49), U256::ONE]);
+        /// # Ok::<(), warpsmith::Error>(())
+        /// ```
         u256_mul u256_mul_into: Mul(a, b) -> U256;
         /// `a * a` modulo 2^256.
         u256_square u256_square_into: Square(a) -> U256;
@@ -111,6 +120,15 @@ impl Gpu {
         /// `(a * b) % modulus`, or 0 where `modulus` is 0.
         u256_mul_mod u256_mul_mod_into: MulMod(a, b, modulus) -> U256;
         /// `a` to the power `exponent`, modulo `modulus`, or 0 where `modulus` is 0.
+        ///
+        /// ```
+        /// # use warpsmith::U256;
+        /// # let gpu = warpsmith::Gpu::from_env()?;
+        /// let exponents = gpu.upload(&[3, 10].map(U256::from_u64))?;
+        /// let powers = gpu.u256_pow_mod(U256::from_u64(2), &exponents, U256::from_u64(1000))?;
+        /// assert_eq!(gpu.download(&powers)?, [8, 24].map(U256::from_u64));
+        /// # Ok::<(), warpsmith::Error>(())
+        /// ```
         u256_pow_mod u256_pow_mod_into: PowMod(a, exponent, modulus) -> U256;
     }
 
@@ -122,6 +140,16 @@ impl Gpu {
         /// The low and high halves of the full product `a * b`.
         u256_widening_mul u256_widening_mul_into: WideningMul -> (low, high: U256);
         /// `a / b` and `a % b`. Both are 0 where `b` is 0.
+        ///
+        /// ```
+        /// # use warpsmith::U256;
+        /// # let gpu = warpsmith::Gpu::from_env()?;
+        /// let divisors = gpu.upload(&[5, 0].map(U256::from_u64))?;
+        /// let (quotients, remainders) = gpu.u256_div_rem(U256::from_u64(17), &divisors)?;
+        /// assert_eq!(gpu.download(&quotients)?, [3, 0].map(U256::from_u64));
+        /// assert_eq!(gpu.download(&remainders)?, [2, 0].map(U256::from_u64));
+        /// # Ok::<(), warpsmith::Error>(())
+        /// ```
         u256_div_rem u256_div_rem_into: DivRem -> (quotients, remainders: U256);
     }
 

@@ -15,6 +15,15 @@ impl Gpu {
     /// `1 / a` for each element, at some three products apiece. A zero gives 0, and spoils nothing.
     ///
     /// The modulus must be prime. An element that is not below it can spoil others' results.
+    ///
+    /// ```
+    /// # use warpsmith::bigint::{Bn254Fr, Fp};
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let a = gpu.upload(&[2, 0, 3].map(Fp::from))?;
+    /// let products = gpu.field_mul(Bn254Fr, &a, &gpu.field_invert(Bn254Fr, &a)?)?;
+    /// assert_eq!(gpu.download(&products)?, [1, 0, 1].map(Fp::from));
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn field_invert<'a, F: Field>(
         &self,
         field: F,

@@ -10,6 +10,14 @@ const TABLE_BYTES: usize = kernels::TABLE * size_of::<U256>();
 
 impl Gpu {
     /// `a` to the power `exponent`, for each element. 0 to the power 0 is 1.
+    ///
+    /// ```
+    /// # use warpsmith::bigint::{Bn254Fr, Fp, U256};
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let cubes = gpu.field_pow(Bn254Fr, &gpu.upload(&[2, 3].map(Fp::from))?, U256::from_u64(3))?;
+    /// assert_eq!(gpu.download(&cubes)?, [8, 27].map(Fp::from));
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn field_pow<'a, F: Field>(
         &self,
         field: F,

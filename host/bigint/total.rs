@@ -44,6 +44,15 @@ impl Gpu {
         /// The sum of the elements, which is 0 for none.
         field_sum field_sum_into<F>(field): RuntimeField::untested(field.modulus()), false, (a) -> Fp<F>;
         /// The sum of the products `a * b`.
+        ///
+        /// ```
+        /// # use warpsmith::bigint::{Bn254Fr, Fp};
+        /// # let gpu = warpsmith::Gpu::from_env()?;
+        /// let a = gpu.upload(&[2, 3].map(Fp::from))?;
+        /// assert_eq!(gpu.field_dot(Bn254Fr, &a, &a)?, Fp::from(13));
+        /// assert_eq!(gpu.field_sum(Bn254Fr, &a)?, Fp::from(5));
+        /// # Ok::<(), warpsmith::Error>(())
+        /// ```
         field_dot field_dot_into<F>(field): RuntimeField::untested(field.modulus()), true, (a, b) -> Fp<F>;
     }
 

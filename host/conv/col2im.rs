@@ -12,6 +12,15 @@ impl Gpu {
     ///
     /// A pixel is the sum of the entries that hold it, or zero if no window reads it. Entries that
     /// stand for padding are not read.
+    ///
+    /// ```
+    /// # use warpsmith::conv::Geometry;
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let shape = Geometry::new([1, 1, 1, 3], [1, 1, 2]).check()?;
+    /// let image = gpu.col2im(&shape, &gpu.upload(&[1.0_f32, 2.0, 10.0, 20.0])?)?;
+    /// assert_eq!(gpu.download(&image)?, [1.0, 12.0, 20.0]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn col2im<'a, T: Element>(
         &self,
         shape: &Shape,

@@ -59,6 +59,15 @@ impl Gpu {
     /// The nonzeros of `dense`, a matrix of `[rows, columns]`, with each row's columns rising.
     ///
     /// It waits for their count, which sets the size of the result.
+    ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let sparse = gpu.to_csr([2, 2], &gpu.upload(&[0.0_f32, 7.0, 8.0, 0.0])?)?;
+    /// assert_eq!(gpu.download(sparse.offsets())?, [0, 1, 2]);
+    /// assert_eq!(gpu.download(sparse.columns())?, [1, 0]);
+    /// assert_eq!(gpu.download(sparse.values())?, [7.0, 8.0]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn to_csr<'a, T: Element>(
         &self,
         size: [usize; 2],

@@ -37,6 +37,13 @@ struct Merging {
 
 impl Gpu {
     /// A matrix of `[rows, columns]`, from scipy's `indptr`, `indices` and `data` on the host.
+    ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let sparse = gpu.upload_csr([2, 3], &[0, 1, 3], &[2, 0, 1], &[7.0_f32, 8.0, 9.0])?;
+    /// assert_eq!(gpu.download(&gpu.to_dense(&sparse)?)?, [0.0, 0.0, 7.0, 8.0, 9.0, 0.0]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn upload_csr<T: Element>(
         &self,
         size: [usize; 2],

@@ -11,6 +11,18 @@ use crate::error::check_len;
 use crate::{Argument, Gpu, Launch, Result, View, ViewMut};
 
 /// The steps that follow a convolution in the same kernel: `relu(sum + bias + residual)`.
+///
+/// ```
+/// # use warpsmith::conv::{Fused, Geometry};
+/// # let gpu = warpsmith::Gpu::from_env()?;
+/// let shape = Geometry::new([1, 1, 1, 3], [1, 1, 2]).check()?;
+/// let plan = gpu.conv2d(&shape, &gpu.upload(&[1.0_f32, 1.0])?)?;
+/// let (image, skip) = (gpu.upload(&[1.0, 2.0, 3.0])?, gpu.upload(&[-10.0, 10.0])?);
+/// let mut features = gpu.zeros(shape.output_len())?;
+/// plan.forward_fused(&image, Fused::new().residual(&skip).relu(), &mut features)?;
+/// assert_eq!(gpu.download(&features)?, [0.0, 15.0]);
+/// # Ok::<(), warpsmith::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct Fused<'a, T: Element> {

@@ -12,6 +12,15 @@ impl Gpu {
     /// Unfolds `images`, `[N, C, H, W]`, into the matrix `[C * R * S, N * P * Q]`.
     ///
     /// Each column holds the window of one output, with zeros for padding.
+    ///
+    /// ```
+    /// # use warpsmith::conv::Geometry;
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let shape = Geometry::new([1, 1, 1, 3], [1, 1, 2]).check()?;
+    /// let matrix = gpu.im2col(&shape, &gpu.upload(&[1.0_f32, 2.0, 3.0])?)?;
+    /// assert_eq!(gpu.download(&matrix)?, [1.0, 2.0, 2.0, 3.0]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn im2col<'a, T: Element>(
         &self,
         shape: &Shape,

@@ -12,6 +12,14 @@ impl Gpu {
     /// `sparse` times `dense`, which has `width` columns.
     ///
     /// Every stored entry takes part, so a stored zero times an infinity is NaN.
+    ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let sparse = gpu.upload_csr([1, 2], &[0, 1], &[1], &[10.0_f32])?;
+    /// let product = gpu.csr_product(&sparse, &gpu.upload(&[1.0, 2.0, 3.0, 4.0])?, 2)?;
+    /// assert_eq!(gpu.download(&product)?, [30.0, 40.0]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn csr_product<'a, T: Element>(
         &self,
         sparse: &Csr<T>,

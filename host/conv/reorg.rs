@@ -9,6 +9,16 @@ use crate::{Buffer, Gpu, Launch, Pod, Result, View, ViewMut};
 
 impl Gpu {
     /// Reorders `product`, `[K, N * P * Q]`, into features of `[N, K, P, Q]`.
+    ///
+    /// ```
+    /// # use warpsmith::conv::Geometry;
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// // Two images of one pixel, and three filters.
+    /// let shape = Geometry::new([2, 1, 1, 1], [3, 1, 1]).check()?;
+    /// let features = gpu.reorg(&shape, &gpu.upload(&[1.0_f32, 2.0, 3.0, 4.0, 5.0, 6.0])?)?;
+    /// assert_eq!(gpu.download(&features)?, [1.0, 3.0, 5.0, 2.0, 4.0, 6.0]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn reorg<'a, T: Element>(
         &self,
         shape: &Shape,

@@ -14,6 +14,18 @@ pub struct Graph {
 impl Gpu {
     /// Records the calls that `work` queues on this stream, without running them.
     ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let (mut x, mut norm) = (gpu.zeros::<f32>(2)?, gpu.zeros(1)?);
+    /// // SAFETY: the call only queues, on this one thread, and both buffers outlive the graph.
+    /// let graph = unsafe { gpu.capture(|| gpu.norm_into(&x, &mut norm)) }?;
+    ///
+    /// gpu.upload_to(&[3.0, 4.0], &mut x)?;
+    /// graph.launch()?;
+    /// assert_eq!(gpu.download(&norm)?, [5.0]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
+    ///
     /// # Safety
     /// Until this returns, no other thread uses the stream, and `work` only queues: it does not wait,
     /// upload, download, launch a graph, or drop a buffer. Whenever the graph is launched, every

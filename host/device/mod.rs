@@ -64,6 +64,15 @@ impl Gpu {
     }
 
     /// The emulator, with a chosen schedule and size.
+    ///
+    /// ```
+    /// # use warpsmith::{Emulation, Gpu};
+    /// for seed in 0..3 {
+    ///     let gpu = Gpu::emulated_with(Emulation { seed, ..Emulation::default() });
+    ///     assert_eq!(gpu.norm(&gpu.upload(&[3.0_f32, 4.0])?)?, 5.0);
+    /// }
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     #[must_use]
     pub fn emulated_with(emulation: Emulation) -> Self {
         let backend = Box::new(emulated::Emulated::new(emulation));
@@ -99,6 +108,14 @@ impl Gpu {
     }
 
     /// Another stream on the same device. Its work may overlap this one's, and it has its own buffers.
+    ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let other = gpu.new_stream()?;
+    /// let mine = gpu.upload(&[1, 2])?;
+    /// assert!(other.download(&mine).is_err());
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn new_stream(&self) -> Result<Self> {
         Self::on(self.stream.sibling()?, self.properties.clone())
     }
@@ -135,6 +152,14 @@ impl Gpu {
     }
 
     /// Waits for what `work` queues, and returns how long that took by the device's own clock.
+    ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let (source, mut target) = (gpu.zeros::<u8>(1 << 20)?, gpu.zeros(1 << 20)?);
+    /// let elapsed = gpu.time(|| gpu.copy_into(&source, &mut target))?;
+    /// println!("A megabyte took {elapsed:?}.");
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn time(&self, mut work: impl FnMut() -> Result<()>) -> Result<Duration> {
         self.stream.run(|backend| backend.time(&mut work))
     }

@@ -34,6 +34,12 @@ macro_rules! extents {
 extents!(usize, u32, i32);
 
 /// The grid, the block and the dynamic shared memory of one launch.
+///
+/// ```
+/// # use warpsmith::Launch;
+/// let one_thread_each = Launch::covering(1000, 256);
+/// let tiles = Launch::new([8, 4], [16, 16]).shared_bytes(4096);
+/// ```
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct Launch {

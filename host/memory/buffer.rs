@@ -16,6 +16,14 @@ const ALIGNMENT: usize = 256;
 /// An array in device memory. It keeps its stream alive, and dropping it waits for queued work.
 ///
 /// Calls take `&buffer` wherever they take a [`View`], and `&mut buffer` for a [`ViewMut`].
+///
+/// ```
+/// # let gpu = warpsmith::Gpu::from_env()?;
+/// let mut buffer = gpu.zeros(4)?;
+/// gpu.upload_to(&[7, 8], buffer.slice_mut(1..3)?)?;
+/// assert_eq!(gpu.download(&buffer)?, [0, 7, 8, 0]);
+/// # Ok::<(), warpsmith::Error>(())
+/// ```
 pub struct Buffer<T> {
     stream: Arc<Stream>,
     address: u64,

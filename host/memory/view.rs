@@ -10,6 +10,15 @@ use crate::device::Stream;
 use crate::{Buffer, Error, Gpu, Result};
 
 /// Device memory to read: the `&[T]` of a [`Buffer`]. It may start at any element.
+///
+/// ```
+/// # let gpu = warpsmith::Gpu::from_env()?;
+/// let buffer = gpu.upload(&[1.0_f32, 3.0, 4.0])?;
+/// let tail = buffer.slice(1..)?;
+/// assert_eq!(gpu.norm(tail)?, 5.0);
+/// assert_eq!(gpu.download(tail.cast::<u32>()?)?, [3.0, 4.0].map(f32::to_bits));
+/// # Ok::<(), warpsmith::Error>(())
+/// ```
 #[derive(Clone, Copy)]
 pub struct View<'a, T> {
     pub(super) stream: &'a Stream,
@@ -19,6 +28,15 @@ pub struct View<'a, T> {
 }
 
 /// Device memory to write: the `&mut [T]` of a [`Buffer`]. Pass `&mut view` to keep it for later.
+///
+/// ```
+/// # let gpu = warpsmith::Gpu::from_env()?;
+/// let mut buffer = gpu.upload(&[1, 2, 0, 0])?;
+/// let (front, back) = buffer.view_mut().split_at(2)?;
+/// gpu.copy_into(&front, back)?;
+/// assert_eq!(gpu.download(&buffer)?, [1, 2, 1, 2]);
+/// # Ok::<(), warpsmith::Error>(())
+/// ```
 pub struct ViewMut<'a, T>(View<'a, T>);
 
 impl<'a, T: Pod> View<'a, T> {

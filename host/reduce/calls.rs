@@ -93,34 +93,77 @@ impl Gpu {
         }
 
         /// The smallest element. A NaN wins, and -0 is below +0. No elements are an error.
+        ///
+        /// ```
+        /// # let gpu = warpsmith::Gpu::from_env()?;
+        /// assert_eq!(gpu.min(&gpu.upload(&[1.0_f32, -5.0])?)?, -5.0);
+        /// assert!(gpu.min(&gpu.upload(&[1.0, f32::NAN])?)?.is_nan());
+        /// # Ok::<(), warpsmith::Error>(())
+        /// ```
         <T: Element as T::Item> Extreme(T::FALLING) => T, T {
             min min_into, row_min row_min_into, col_min col_min_into, segment_min segment_min_into
         }
 
         /// The largest element. A NaN wins, and +0 is above -0. No elements are an error.
+        ///
+        /// ```
+        /// # use warpsmith::reduce::Matrix;
+        /// # let gpu = warpsmith::Gpu::from_env()?;
+        /// let x = gpu.upload(&[1.0_f32, 5.0, 2.0, 3.0])?;
+        /// assert_eq!(gpu.max(&x)?, 5.0);
+        /// assert_eq!(gpu.download(&gpu.row_max(Matrix::new(&x, 2, 2)?)?)?, [5.0, 3.0]);
+        /// # Ok::<(), warpsmith::Error>(())
+        /// ```
         <T: Element as T::Item> Extreme(T::RISING) => T, T {
             max max_into, row_max row_max_into, col_max col_max_into, segment_max segment_max_into
         }
 
         /// The index of the first NaN, or else of the first smallest element. No elements are an error.
+        ///
+        /// ```
+        /// # let gpu = warpsmith::Gpu::from_env()?;
+        /// assert_eq!(gpu.argmin(&gpu.upload(&[4.0_f32, 1.0, 1.0])?)?, 1);
+        /// # Ok::<(), warpsmith::Error>(())
+        /// ```
         <T: Element as T::Item> Position(T::FALLING) => usize, u64 {
             argmin argmin_into, row_argmin row_argmin_into,
             col_argmin col_argmin_into, segment_argmin segment_argmin_into
         }
 
         /// The index of the first NaN, or else of the first largest element. No elements are an error.
+        ///
+        /// ```
+        /// # use warpsmith::reduce::Matrix;
+        /// # let gpu = warpsmith::Gpu::from_env()?;
+        /// let scores = gpu.upload(&[0.1_f32, 0.9, 0.7, 0.3])?;
+        /// assert_eq!(gpu.argmax(&scores)?, 1);
+        /// assert_eq!(gpu.download(&gpu.row_argmax(Matrix::new(&scores, 2, 2)?)?)?, [1, 0]);
+        /// # Ok::<(), warpsmith::Error>(())
+        /// ```
         <T: Element as T::Item> Position(T::RISING) => usize, u64 {
             argmax argmax_into, row_argmax row_argmax_into,
             col_argmax col_argmax_into, segment_argmax segment_argmax_into
         }
 
         /// The number of elements that are not zero. A NaN counts, and -0 does not.
+        ///
+        /// ```
+        /// # let gpu = warpsmith::Gpu::from_env()?;
+        /// assert_eq!(gpu.count_nonzero(&gpu.upload(&[0.0, -0.0, 2.0, f32::NAN])?)?, 2);
+        /// # Ok::<(), warpsmith::Error>(())
+        /// ```
         <T: Element as T::Bits> nonzeros::<T>(Answer::Count) => usize, u64 {
             count_nonzero count_nonzero_into, row_count_nonzero row_count_nonzero_into,
             col_count_nonzero col_count_nonzero_into, segment_count_nonzero segment_count_nonzero_into
         }
 
         /// The sum in `f64`, divided by the number of elements. It is NaN for no elements.
+        ///
+        /// ```
+        /// # let gpu = warpsmith::Gpu::from_env()?;
+        /// assert_eq!(gpu.mean(&gpu.upload(&[1.0_f32, 2.0, 6.0])?)?, 3.0);
+        /// # Ok::<(), warpsmith::Error>(())
+        /// ```
         <T: Float as T> FloatSum { mean: true } => T::Sum, T::Sum {
             mean mean_into, row_mean row_mean_into, col_mean col_mean_into, segment_mean segment_mean_into
         }
@@ -138,12 +181,29 @@ impl Gpu {
         }
 
         /// The L2 norm. Nothing overflows or underflows on the way to it.
+        ///
+        /// ```
+        /// # let gpu = warpsmith::Gpu::from_env()?;
+        /// let (huge, mut norm) = (gpu.upload(&[0.0, f32::MAX])?, gpu.zeros(1)?);
+        /// assert_eq!(gpu.norm(&huge)?, f32::MAX);
+        ///
+        /// gpu.norm_into(&huge, &mut norm)?; // the same, left on the device
+        /// assert_eq!(gpu.download(&norm)?, [f32::MAX]);
+        /// # Ok::<(), warpsmith::Error>(())
+        /// ```
         <T: Float as T> T::NORM => T::Sum, T::Sum {
             norm norm_into, row_norm row_norm_into, col_norm col_norm_into, segment_norm segment_norm_into
         }
     }
 
     /// Whether any element is not zero. False for no elements.
+    ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let x = gpu.upload(&[0.0_f32, 3.0])?;
+    /// assert!(gpu.any(&x)? && !gpu.all(&x)?);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn any<'a, T: Element>(&self, input: impl Into<View<'a, T>>) -> Result<bool> {
         let input = input.into();
         Ok(self.wait_for(|output| self.any_into(input, output))? == 1)
@@ -182,6 +242,13 @@ impl Gpu {
     }
 
     /// The sum of the products, which are taken and added in `f64`.
+    ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let (left, right) = (gpu.upload(&[1.0_f32, 2.0])?, gpu.upload(&[3.0, 4.0])?);
+    /// assert_eq!(gpu.dot(&left, &right)?, 11.0);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn dot<'a, T: Float>(
         &self,
         left: impl Into<View<'a, T>>,

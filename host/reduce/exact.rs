@@ -54,6 +54,13 @@ impl Gpu {
     }
 
     /// The true sum of the products, rounded once.
+    ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let (left, right) = (gpu.upload(&[1e30, 3.0, 1e30])?, gpu.upload(&[1e30, 2.0, -1e30])?);
+    /// assert_eq!(gpu.exact_dot(&left, &right)?, 6.0);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn exact_dot<'a>(
         &self,
         left: impl Into<View<'a, f32>>,

@@ -171,6 +171,15 @@ macro_rules! operations {
 
 impl Gpu {
     /// Prepares a [`List`] of buffers, references to buffers, or views. This waits.
+    ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let (weights, bias) = (gpu.upload(&[1.0_f32, -4.0, 2.0])?, gpu.upload(&[2.0])?);
+    /// let both = gpu.list([&weights, &bias])?;
+    /// assert_eq!((gpu.sum_many(&both)?, gpu.norm_many(&both)?), (1.0, 5.0));
+    /// assert_eq!(gpu.max_abs_many(&both)?, 4.0);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn list<T: Float, M: Member<T>>(
         &self,
         members: impl IntoIterator<Item = M>,

@@ -5,6 +5,17 @@ use bytemuck::Pod;
 use crate::{Error, Result, View};
 
 /// A view of a row-major matrix, checked to lie in its memory.
+///
+/// ```
+/// # use warpsmith::reduce::Matrix;
+/// # let gpu = warpsmith::Gpu::from_env()?;
+/// let x = gpu.upload(&[1.0_f32, 2.0, 3.0, 10.0, 20.0, 30.0])?;
+/// assert_eq!(gpu.download(&gpu.col_sum(Matrix::new(&x, 2, 3)?)?)?, [11.0, 22.0, 33.0]);
+///
+/// let first_two_columns = Matrix::strided(&x, 2, 2, 3)?;
+/// assert_eq!(gpu.download(&gpu.row_sum(first_two_columns)?)?, [3.0, 30.0]);
+/// # Ok::<(), warpsmith::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Matrix<'a, T> {
     pub(super) elements: View<'a, T>,

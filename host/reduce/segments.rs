@@ -33,6 +33,14 @@ impl Gpu {
     ///
     /// The offsets may be any integers. They must not decrease or pass `len`. Segments may be empty,
     /// and need not cover the array. This waits.
+    ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let x = gpu.upload(&[1.0_f32, 2.0, 3.0, 4.0])?;
+    /// let segments = gpu.segments(&[0, 3, 3, 4], x.len())?;
+    /// assert_eq!(gpu.download(&gpu.segment_sum(&x, &segments)?)?, [6.0, 0.0, 4.0]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn segments<O>(&self, offsets: &[O], len: usize) -> Result<Segments>
     where
         O: Copy + TryInto<usize> + std::fmt::Display,

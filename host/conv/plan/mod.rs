@@ -77,6 +77,16 @@ impl Gpu {
     }
 
     /// [`Self::conv2d`], with TF32, a forced method or a limit on the workspace.
+    ///
+    /// ```
+    /// # use warpsmith::conv::{Geometry, Method, Options};
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let shape = Geometry::new([1, 1, 1, 3], [1, 1, 2]).check()?;
+    /// let filter = gpu.upload_csr([1, 2], &[0, 1], &[1], &[10.0_f32])?;
+    /// let plan = gpu.conv2d_with(&shape, &filter, Options::new().method(Method::Direct))?;
+    /// assert_eq!(plan.method(), Method::Direct);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn conv2d_with<'a, T: Element>(
         &self,
         shape: &Shape,
@@ -171,6 +181,19 @@ impl<T: Element> Plan<T> {
     }
 
     /// Queues a change of the filter's values: one for each entry of [`Self::filter`], in its order.
+    ///
+    /// ```
+    /// # use warpsmith::conv::Geometry;
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let shape = Geometry::new([1, 1, 1, 3], [1, 1, 2]).check()?;
+    /// let mut plan = gpu.conv2d(&shape, &gpu.upload(&[0.0_f32, 1.0])?)?;
+    /// plan.update_values(&gpu.upload(&[10.0])?)?; // the zero is not an entry
+    ///
+    /// let mut features = gpu.zeros(shape.output_len())?;
+    /// plan.forward(&gpu.upload(&[1.0, 2.0, 3.0])?, &mut features)?;
+    /// assert_eq!(gpu.download(&features)?, [20.0, 30.0]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn update_values<'a>(&mut self, values: impl Into<View<'a, T>>) -> Result<()> {
         let values = values.into();
         values.check_owner("values", &self.gpu)?;
