@@ -58,6 +58,14 @@ pub fn write(check: bool) -> Result<()> {
     const SWEEP: &str = "docs/figures/sweep.csv";
     let ours: Vec<Time> = read("docs/figures/h100.csv")?;
     let peers: Vec<Time> = read("docs/figures/peers.csv")?;
+    // A case that went missing could be a loss.
+    for Time { case, peer, .. } in &peers {
+        ensure!(!peer.is_empty(), "peers.csv names no peer for {case}");
+        ensure!(
+            ours.iter().any(|time| time.case == *case),
+            "h100.csv lacks {case}, which peers.csv has"
+        );
+    }
     // A case's first peer is the one to beat.
     let peer_of = |ours: &Time| peers.iter().find(|peer| peer.case == ours.case);
     let rows: Vec<_> = ours.iter().map(|ours| Row { ours, peer: peer_of(ours) }).collect();
