@@ -8,6 +8,26 @@
 //! A GPU cuts the sums off toward zero, as it does there.
 //!
 //! The emulator multiplies at once. So it does not notice a missing [`fence_operands`] or [`wait`].
+//!
+//! ```
+//! # use warpsmith_std::prelude::*;
+//! # warpsmith_emulator::in_block(128, || {
+//! use warpsmith_std::warpgroup::{self, Format, Lines};
+//!
+//! // Both operands are all twos: 128 lines, each in two halves that lie 128 rows apart.
+//! let (rows, mine) = (shared_array![mma::Row; 256], block::rank() as usize);
+//! rows.write(mine, [2.0_f32.to_bits(); 4]);
+//! rows.write(128 + mine, [2.0_f32.to_bits(); 4]);
+//! warpgroup::fence_operands();
+//! block::sync_threads();
+//!
+//! let mut sums = [0.0; 64];
+//! // SAFETY: all 128 threads are here, the lines are written and fenced, and the wait follows at once.
+//! unsafe { warpgroup::begin(Format::Tf32, 1, |_| [Lines::new(rows, 0, 128); 2], false, &mut sums) };
+//! warpgroup::wait(&mut sums);
+//! assert_eq!(sums, [8.0 * 2.0 * 2.0; 64]);
+//! # });
+//! ```
 
 use crate::Shared;
 use crate::arch::wgmma as arch;

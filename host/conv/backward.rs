@@ -172,6 +172,19 @@ impl<T: Element> Backward<T> {
     }
 
     /// Queues the gradient of each entry of [`Self::filter`], in its order.
+    ///
+    /// ```
+    /// # use warpsmith::conv::Geometry;
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let shape = Geometry::new([1, 1, 1, 3], [1, 1, 2]).check()?;
+    /// let backward = gpu.conv2d_backward(&shape, &gpu.upload(&[0.0_f32, 10.0])?)?;
+    /// let (images, gradient) = (gpu.upload(&[1.0, 2.0, 3.0])?, gpu.upload(&[1.0, 2.0])?);
+    ///
+    /// let mut of_values = gpu.zeros(backward.filter().entries())?;
+    /// backward.values_gradient(&images, &gradient, &mut of_values)?;
+    /// assert_eq!(gpu.download(&of_values)?, [8.0]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn values_gradient<'a>(
         &self,
         images: impl Into<Operand<'a, T>>,

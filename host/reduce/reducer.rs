@@ -16,6 +16,31 @@ use crate::{Argument, Buffer, Error, Gpu, Launch, PTX, Ptx, Result, View, ViewMu
 /// A [`Reduction`] of your own, with the kernels that were made for it.
 ///
 /// [`Gpu::reduce`] and its kin take one. The project in `examples/moments` shows all the steps.
+///
+/// ```
+/// # use warpsmith::{Gpu, Ptx, reduce::Reducer};
+/// use warpsmith_std::{prelude::*, reduce::Reduction};
+///
+/// #[derive(Clone, Copy, Pod, Zeroable)]
+/// #[repr(C)]
+/// pub struct Above(f32);
+///
+/// impl Reduction<f32> for Above {
+///     type State = u64;
+///     type Output = u64;
+///     fn identity(self) -> u64 { 0 }
+///     fn load(self, item: f32, _: usize) -> u64 { (item > self.0).into() }
+///     fn combine(self, left: u64, right: u64) -> u64 { left + right }
+///     fn finish(self, count: u64, _: usize) -> u64 { count }
+/// }
+/// warpsmith_std::reduction_kernels!(pub struct Kernels for [(Above, f32)]);
+///
+/// let gpu = Gpu::emulated();
+/// // SAFETY: the emulator needs no PTX, and the reduction only computes.
+/// let above = unsafe { Reducer::new(&Ptx::NONE, Kernels, Above(1.5)) };
+/// assert_eq!(gpu.reduce(&above, &gpu.upload(&[1.0_f32, 2.0, 3.0])?)?, 2);
+/// # Ok::<(), warpsmith::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Reducer<K, R> {
     pub(super) ptx: &'static Ptx,

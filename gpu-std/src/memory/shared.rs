@@ -39,6 +39,15 @@ pub fn static_array<T: Pod, const N: usize, Name: 'static>(_name: Name) -> Share
 /// All of the shared memory that the launch asked for, aligned for vectors.
 ///
 /// Every call gives the same memory. Carve it up with `split_at` and `cast`.
+///
+/// ```
+/// # use warpsmith_std::prelude::*;
+/// /// Needs 12 bytes of `Launch::shared_bytes` for each thread.
+/// fn scratch() -> (Shared<f64>, Shared<u32>) {
+///     let (sums, rest) = memory::dynamic_shared::<u8>().split_at(8 * block::threads() as usize);
+///     (sums.cast(), rest.cast())
+/// }
+/// ```
 #[inline(always)]
 #[must_use]
 pub fn dynamic_shared<T: Pod>() -> Shared<T> {
