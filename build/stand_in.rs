@@ -1,7 +1,16 @@
 //! Stands in for NVIDIA's driver on a machine without one, so that programs link and start.
-//! Every function that cust declares is here, and finds no device.
+//! Every function that cust declares is here, and all but one find no device.
+
+use std::ffi::c_char;
 
 const CUDA_ERROR_NO_DEVICE: u32 = 100;
+
+/// This one succeeds, since formatting an error of cust's panics if it does not.
+#[unsafe(no_mangle)]
+extern "C" fn cuGetErrorString(_code: u32, text: &mut *const c_char) -> u32 {
+    *text = c"no NVIDIA driver is installed".as_ptr();
+    0
+}
 
 macro_rules! no_device {
     ($($name:ident)*) => {$(
@@ -32,7 +41,7 @@ no_device! {
     cuEventRecordWithFlags cuEventSynchronize cuExternalMemoryGetMappedBuffer
     cuExternalMemoryGetMappedMipmappedArray cuFlushGPUDirectRDMAWrites cuFuncGetAttribute
     cuFuncGetModule cuFuncSetAttribute cuFuncSetBlockShape cuFuncSetCacheConfig
-    cuFuncSetSharedMemConfig cuFuncSetSharedSize cuGetErrorName cuGetErrorString cuGetExportTable
+    cuFuncSetSharedMemConfig cuFuncSetSharedSize cuGetErrorName cuGetExportTable
     cuGetProcAddress cuGraphAddChildGraphNode cuGraphAddDependencies cuGraphAddEmptyNode
     cuGraphAddEventRecordNode cuGraphAddEventWaitNode cuGraphAddExternalSemaphoresSignalNode
     cuGraphAddExternalSemaphoresWaitNode cuGraphAddHostNode cuGraphAddKernelNode

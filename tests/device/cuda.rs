@@ -40,3 +40,9 @@ fn it_works_on_a_callers_cust_stream_and_buffers() -> anyhow::Result<()> {
     assert_eq!(output.as_host_vec()?, [3, 2, 1]);
     Ok(())
 }
+
+#[test]
+fn custs_errors_can_be_printed_with_or_without_a_driver() {
+    let text = cust::error::CudaError::NoDevice.to_string();
+    assert!(text.contains("CUDA-capable device") || text.contains("no NVIDIA driver"), "{text}");
+}
