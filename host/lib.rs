@@ -16,6 +16,7 @@
 //! | a thread that runs calls in order | [`Gpu`]: one stream on one device |
 //! | `Vec<T>` | [`Buffer<T>`] |
 //! | `&[T]` and `&mut [T]` | [`View<T>`] and [`ViewMut<T>`] |
+//! | memory that both sides reach | [`Pinned<T>`] |
 //! | a function | a [`Kernel`], for [`Gpu::launch`] |
 //!
 //! A call whose name ends in `_into` is *queued*: it neither waits nor allocates, and is fit for a
@@ -38,7 +39,7 @@ pub use device::{Emulation, Gpu, Graph, Properties};
 pub use error::{Error, Result};
 pub use half::{bf16, f16};
 pub use launch::{Argument, Arguments, Extent, Launch, Ptx};
-pub use memory::{Buffer, View, ViewMut};
+pub use memory::{Buffer, Pinned, View, ViewMut};
 pub use warpsmith_emulator::{Fault, FaultKind};
 pub use warpsmith_std::{Kernel, U256};
 

@@ -1,13 +1,12 @@
 //! The gradients of a convolution, prepared once.
 
-use parking_lot::Mutex;
-
 use super::dense::{self, Dense, FilterGradient, Passes};
 use super::mirror::{Mirror, Mirrored};
 use super::plan::stays_sparse;
 use super::{
     Csr, Element, Fused, MAX_EXTENT, Method, Operand, Options, Shape, product_within, traffic,
 };
+use crate::device::Exclusive;
 use crate::error::check_len;
 use crate::{Buffer, Gpu, Result, View, ViewMut};
 
@@ -41,7 +40,7 @@ pub struct Backward<T: Element> {
     of_data: Data<T>,
     of_filter: FilterGradient<T>,
     /// For dense forms of the images, the gradient and the filter's gradient.
-    rooms: Mutex<[Buffer<T>; 3]>,
+    rooms: Exclusive<[Buffer<T>; 3]>,
 }
 
 /// How the data gradient is computed.
@@ -97,7 +96,7 @@ impl Gpu {
             places: self.upload(&places)?,
             of_data,
             of_filter: FilterGradient::new(self, shape, options)?,
-            rooms: [self.zeros(0)?, self.zeros(0)?, self.zeros(0)?].into(),
+            rooms: Exclusive::new(&self.stream, [self.zeros(0)?, self.zeros(0)?, self.zeros(0)?]),
         })
     }
 }

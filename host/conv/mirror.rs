@@ -4,13 +4,13 @@
 //! reach the same *phase* of the pixels. Each phase of each channel is then a filter of its own, and
 //! a second kernel interleaves their outputs. No product is with an inserted zero.
 
-use parking_lot::Mutex;
 use warpsmith_kernels::conv::interleave::{ABSENT, PLANES, THREADS, interleave};
 use warpsmith_kernels::conv::{Axis, WideDivisor};
 
 use super::dense::pick;
 use super::direct::Estimate;
 use super::{Csr, Element, Geometry, Method, Operand, Options, Plan, Shape, traffic};
+use crate::device::Exclusive;
 use crate::{Buffer, Error, Gpu, Launch, Result, View, ViewMut};
 
 /// The clocks of interleaving a single image: 2 us on an H100.
@@ -155,7 +155,7 @@ impl Mirror {
     fn phases<T: Element>(&self, gpu: &Gpu) -> Result<Phases<T>> {
         let ([y, x], [p, q]) = (self.sides, self.shape.output());
         Ok(Phases {
-            room: gpu.zeros(self.shape.output_len())?.into(),
+            room: Exclusive::new(&gpu.stream, gpu.zeros(self.shape.output_len())?),
             rows: gpu.upload(&y.places(x.phases() * p * q, q))?,
             columns: gpu.upload(&x.places(p * q, 1))?,
         })
@@ -175,7 +175,7 @@ pub(super) struct Mirrored<T: Element> {
 /// Room for the plan's outputs, and where each row and column of a channel's pixels is in it.
 #[derive(Debug)]
 struct Phases<T: Element> {
-    room: Mutex<Buffer<T>>,
+    room: Exclusive<Buffer<T>>,
     rows: Buffer<u64>,
     columns: Buffer<u64>,
 }

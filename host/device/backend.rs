@@ -1,6 +1,7 @@
 //! What CUDA and the emulator each supply. All logic above this is the same for both.
 
 use std::ffi::c_void;
+use std::ptr;
 use std::time::Duration;
 
 use crate::{Launch, Properties, Ptx, Result};
@@ -17,6 +18,25 @@ pub(crate) struct Call<'a> {
     pub on_cpu: &'a dyn Fn() -> Box<dyn Fn() + Send + Sync>,
 }
 
+/// Where memory lies. The device reaches both.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Place {
+    Device,
+    /// Pinned, and at the same address on both sides.
+    Host,
+}
+
+/// Copies with the CPU.
+///
+/// # Safety
+/// Both ranges are the host's, with exposed provenance, and nothing else is at work on them.
+pub(crate) unsafe fn copy_on_host(from: u64, to: u64, bytes: usize) {
+    let [from, to] =
+        [from, to].map(|address| ptr::with_exposed_provenance_mut::<u8>(address as usize));
+    // SAFETY: as the caller promises.
+    unsafe { ptr::copy(from, to, bytes) }
+}
+
 /// Queues a recorded piece of work again.
 pub(crate) type Replay = Box<dyn Fn() -> Result<()> + Send + Sync>;
 
@@ -30,28 +50,14 @@ pub(crate) trait Backend: Send + Sync {
     /// A new stream on the same device.
     fn sibling(&self) -> Result<Box<dyn Backend>>;
 
-    /// Unwritten memory, aligned to 256 bytes. `bytes` is not zero.
-    fn allocate(&self, bytes: usize) -> Result<u64>;
+    /// Memory of any content, aligned to 256 bytes. `bytes` is not zero.
+    fn allocate(&self, place: Place, bytes: usize) -> Result<u64>;
 
-    /// Frees an allocation once the queued work is done with it.
-    unsafe fn free(&self, address: u64, bytes: usize);
+    /// Frees an allocation. Work that is already queued may go on using it.
+    unsafe fn free(&self, place: Place, address: u64, bytes: usize);
 
-    /// Like [`Self::allocate`], in the host's memory: both sides reach it at the same address.
-    fn allocate_mapped(&self, bytes: usize) -> Result<u64> {
-        self.allocate(bytes)
-    }
-
-    /// Like [`Self::free`], for [`Self::allocate_mapped`].
-    unsafe fn free_mapped(&self, address: u64, bytes: usize) {
-        // SAFETY: as the caller promises.
-        unsafe { self.free(address, bytes) }
-    }
-
-    /// Returns once `from` may be reused.
-    unsafe fn upload(&self, from: &[u8], to: u64) -> Result<()>;
-
-    /// Returns once `to` is filled.
-    unsafe fn download(&self, from: u64, to: &mut [u8]) -> Result<()>;
+    /// [`Self::copy`] that is over when it returns. Either side may be any memory of the host's.
+    unsafe fn copy_now(&self, from: u64, to: u64, bytes: usize) -> Result<()>;
 
     unsafe fn copy(&self, from: u64, to: u64, bytes: usize) -> Result<()>;
 

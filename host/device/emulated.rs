@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::backend::{Backend, Call, Replay};
+use super::backend::{Backend, Call, Place, Replay, copy_on_host};
 use crate::{Error, Properties, Result};
 
 /// How the emulator behaves.
@@ -79,7 +79,7 @@ impl Backend for Emulated {
         Ok(Box::new(Self::new(self.emulation)))
     }
 
-    fn allocate(&self, bytes: usize) -> Result<u64> {
+    fn allocate(&self, _: Place, bytes: usize) -> Result<u64> {
         // SAFETY: `bytes` is not zero.
         let memory =
             layout(bytes).map_or(ptr::null_mut(), |layout| unsafe { alloc::alloc(layout) });
@@ -92,36 +92,27 @@ impl Backend for Emulated {
         Ok(memory.expose_provenance() as u64)
     }
 
-    unsafe fn free(&self, address: u64, bytes: usize) {
+    unsafe fn free(&self, _: Place, address: u64, bytes: usize) {
         // SAFETY: `allocate` made it with this layout, and work on it ended as it was queued.
         unsafe { alloc::dealloc(pointer(address as usize), layout(bytes).unwrap_unchecked()) }
     }
 
-    unsafe fn upload(&self, from: &[u8], to: u64) -> Result<()> {
-        // SAFETY: the caller vouches for the range, and the lock keeps kernels off it.
-        self.outside_capture(|| unsafe {
-            ptr::copy(from.as_ptr(), pointer(to as usize), from.len())
-        })
-    }
-
-    unsafe fn download(&self, from: u64, to: &mut [u8]) -> Result<()> {
-        // SAFETY: as in `upload`.
-        self.outside_capture(|| unsafe {
-            ptr::copy(pointer(from as usize), to.as_mut_ptr(), to.len())
-        })
+    unsafe fn copy_now(&self, from: u64, to: u64, bytes: usize) -> Result<()> {
+        // SAFETY: the caller vouches for the ranges, and the lock keeps kernels off them.
+        self.outside_capture(|| unsafe { copy_on_host(from, to, bytes) })
     }
 
     unsafe fn copy(&self, from: u64, to: u64, bytes: usize) -> Result<()> {
         self.queue(Box::new(move || {
-            // SAFETY: as in `upload`.
-            unsafe { ptr::copy::<u8>(pointer(from as usize), pointer(to as usize), bytes) };
+            // SAFETY: as in `copy_now`.
+            unsafe { copy_on_host(from, to, bytes) };
             Ok(())
         }))
     }
 
     unsafe fn fill(&self, to: u64, bytes: usize, value: u8) -> Result<()> {
         self.queue(Box::new(move || {
-            // SAFETY: as in `upload`.
+            // SAFETY: as in `copy_now`.
             unsafe { pointer::<u8>(to as usize).write_bytes(value, bytes) };
             Ok(())
         }))

@@ -28,9 +28,9 @@ impl Gpu {
     ///
     /// # Safety
     /// Until this returns, no other thread uses the stream, and `work` only queues: it does not wait,
-    /// upload, download, launch a graph, or drop a buffer. Whenever the graph is launched, every
-    /// buffer and plan that `work` used is still alive, and no other thread is in a call that uses
-    /// one: a replay does not take a plan's lock on its workspace.
+    /// upload, download, launch a graph, or make or drop a buffer. Whenever the graph is launched,
+    /// `work` itself could be called: all that it used is alive, nothing borrows what it wrote, and
+    /// nothing mutably borrows what it read. Other threads may be using its plans.
     pub unsafe fn capture(&self, mut work: impl FnMut() -> Result<()>) -> Result<Graph> {
         // The capture must end even if `work` panics, or the stream would never run anything again.
         let mut panic = None;
@@ -52,8 +52,8 @@ impl Gpu {
 impl Graph {
     /// Queues the recorded work on the stream that recorded it.
     pub fn launch(&self) -> Result<()> {
-        // Another thread's call may be between two steps that pass data through the scratch memory.
-        let _scratch = self.gpu.scratch();
+        // Another thread's call may be between two steps that pass data through working memory.
+        let _turn = self.gpu.stream.turn.lock();
         self.gpu.stream.run(|_| (self.replay)())
     }
 }

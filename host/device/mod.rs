@@ -4,6 +4,7 @@ mod backend;
 #[cfg(feature = "cuda")]
 mod cuda;
 mod emulated;
+mod exclusive;
 mod graph;
 mod scratch;
 mod stream;
@@ -12,13 +13,14 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{env, fmt};
 
-pub(crate) use backend::{Backend, Call};
+pub(crate) use backend::{Backend, Call, Place, copy_on_host};
 pub use emulated::Emulation;
+pub(crate) use exclusive::Exclusive;
 pub use graph::Graph;
-use parking_lot::Mutex;
 pub(crate) use scratch::Scratch;
 pub(crate) use stream::Stream;
 
+use crate::memory::Pool;
 use crate::{Error, Result};
 
 /// What a device offers.
@@ -45,7 +47,11 @@ pub struct Properties {
 pub struct Gpu {
     pub(crate) stream: Arc<Stream>,
     properties: Arc<Properties>,
-    scratch: Arc<Mutex<Scratch>>,
+    scratch: Arc<Exclusive<Scratch>>,
+    /// For the results that calls wait for, which saves a copy after the kernel.
+    trays: Arc<Pool>,
+    /// For the pieces of large uploads and downloads.
+    pub(crate) stages: Arc<Pool>,
 }
 
 impl Gpu {
@@ -171,8 +177,8 @@ impl Gpu {
 
     fn on(stream: Stream, properties: Arc<Properties>) -> Result<Self> {
         let stream = Arc::new(stream);
-        let scratch = Arc::new(Mutex::new(Scratch::new(&stream)?));
-        Ok(Self { stream, properties, scratch })
+        let scratch = Arc::new(Exclusive::new(&stream, Scratch::new(&stream)?));
+        Ok(Self { stream, properties, scratch, trays: Arc::default(), stages: Arc::default() })
     }
 }
 

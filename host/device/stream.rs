@@ -2,22 +2,26 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::Backend;
+use parking_lot::ReentrantMutex;
+
+use super::{Backend, Place};
 use crate::{Error, Result};
 
 pub(crate) struct Stream {
     backend: Box<dyn Backend>,
     /// A crash ruins a CUDA context for good. The emulator does likewise, so that tests see it.
     ruin: Arc<OnceLock<Error>>,
+    /// Held by a thread whose next operations must follow one another: see `Exclusive`.
+    pub(super) turn: ReentrantMutex<()>,
 }
 
 impl Stream {
     pub fn new(backend: Box<dyn Backend>) -> Self {
-        Self { backend, ruin: Arc::default() }
+        Self { backend, ruin: Arc::default(), turn: ReentrantMutex::default() }
     }
 
     pub fn sibling(&self) -> Result<Self> {
-        Ok(Self { backend: self.run(|backend| backend.sibling())?, ruin: self.ruin.clone() })
+        Ok(Self { ruin: self.ruin.clone(), ..Self::new(self.run(|backend| backend.sibling())?) })
     }
 
     #[inline]
@@ -32,18 +36,9 @@ impl Stream {
     ///
     /// # Safety
     /// It is a whole allocation of this stream, and nothing will queue work on it again.
-    pub unsafe fn free(&self, address: u64, bytes: usize) {
+    pub unsafe fn free(&self, place: Place, address: u64, bytes: usize) {
         // SAFETY: as the caller promises.
-        unsafe { self.backend.free(address, bytes) }
-    }
-
-    /// Like [`Self::free`], for mapped memory.
-    ///
-    /// # Safety
-    /// As for that.
-    pub unsafe fn free_mapped(&self, address: u64, bytes: usize) {
-        // SAFETY: as the caller promises.
-        unsafe { self.backend.free_mapped(address, bytes) }
+        unsafe { self.backend.free(place, address, bytes) }
     }
 
     #[cold]

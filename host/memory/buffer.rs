@@ -7,13 +7,13 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
-use crate::device::Stream;
+use crate::device::{Place, Stream};
 use crate::{Error, Gpu, Result, View, ViewMut};
 
 /// Every allocation starts at a multiple of this.
 const ALIGNMENT: usize = 256;
 
-/// An array in device memory. It keeps its stream alive, and dropping it waits for queued work.
+/// An array in device memory. It keeps its stream alive, and may be dropped while work on it is queued.
 ///
 /// Calls take `&buffer` wherever they take a [`View`], and `&mut buffer` for a [`ViewMut`].
 ///
@@ -26,6 +26,7 @@ const ALIGNMENT: usize = 256;
 /// ```
 pub struct Buffer<T> {
     stream: Arc<Stream>,
+    place: Place,
     address: u64,
     len: usize,
     element: PhantomData<fn(T) -> T>,
@@ -43,28 +44,28 @@ impl Gpu {
         len: usize,
         write: impl FnOnce(ViewMut<T>) -> Result<()>,
     ) -> Result<Buffer<T>> {
-        let mut buffer = Buffer::unwritten(&self.stream, len)?;
+        let mut buffer = Buffer::unwritten(&self.stream, Place::Device, len)?;
         write(buffer.view_mut())?;
         Ok(buffer)
     }
 }
 
 impl<T: Pod> Buffer<T> {
-    fn unwritten(stream: &Arc<Stream>, len: usize) -> Result<Self> {
+    pub(super) fn unwritten(stream: &Arc<Stream>, place: Place, len: usize) -> Result<Self> {
         const { assert!(size_of::<T>() > 0 && align_of::<T>() <= ALIGNMENT) };
         let address = match len
             .checked_mul(size_of::<T>())
             .filter(|&bytes| bytes <= isize::MAX as usize)
         {
             Some(0) => ALIGNMENT as u64,
-            Some(bytes) => stream.run(|backend| backend.allocate(bytes))?,
+            Some(bytes) => stream.run(|backend| backend.allocate(place, bytes))?,
             None => return Err(Error::invalid("len", len, "a buffer holds less than 2^63 bytes")),
         };
-        Ok(Self { stream: stream.clone(), address, len, element: PhantomData })
+        Ok(Self { stream: stream.clone(), place, address, len, element: PhantomData })
     }
 
     pub(crate) fn zeroed(stream: &Arc<Stream>, len: usize) -> Result<Self> {
-        let mut buffer = Self::unwritten(stream, len)?;
+        let mut buffer = Self::unwritten(stream, Place::Device, len)?;
         buffer.view_mut().fill_bytes(0)?;
         Ok(buffer)
     }
@@ -107,7 +108,7 @@ impl<T> Drop for Buffer<T> {
     fn drop(&mut self) {
         if self.len > 0 {
             // SAFETY: this is the whole allocation, and no view of it is left.
-            unsafe { self.stream.free(self.address, self.len * size_of::<T>()) };
+            unsafe { self.stream.free(self.place, self.address, self.len * size_of::<T>()) };
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use bytemuck::Pod;
 
+use super::staging::Direction;
 use crate::device::Backend;
 use crate::error::check_len;
 use crate::{Buffer, Error, Gpu, Result, View, ViewMut};
@@ -22,18 +23,24 @@ impl Gpu {
         let target = target.view();
         target.check_owner("target", self)?;
         check_len("target", target.len(), values.len())?;
+        let ends = [values.as_ptr().expose_provenance() as u64, target.address()];
         // SAFETY: the view is live, and as long as `values`.
-        target.transfer(|backend| unsafe {
-            backend.upload(bytemuck::cast_slice(values), target.address())
-        })
+        target
+            .transfer(|backend| unsafe { self.carry(backend, Direction::Up, ends, target.bytes()) })
     }
 
     /// Waits for queued work, and returns what `source` then holds.
     pub fn download<'a, T: Pod>(&self, source: impl Into<View<'a, T>>) -> Result<Vec<T>> {
         let source = source.into();
-        let no_room = |()| Error::OutOfMemory { bytes: source.bytes(), place: "the host".into() };
-        let mut values = bytemuck::try_zeroed_vec(source.len()).map_err(no_room)?;
-        self.download_to(source, &mut values)?;
+        source.check_owner("source", self)?;
+        let no_room = |_| Error::OutOfMemory { bytes: source.bytes(), place: "the host".into() };
+        let mut values = Vec::new();
+        values.try_reserve_exact(source.len()).map_err(no_room)?;
+        // SAFETY: the vector has room for the elements, and they are all written before it has them.
+        unsafe {
+            self.fetch(source, values.as_mut_ptr())?;
+            values.set_len(source.len());
+        }
         Ok(values)
     }
 
@@ -46,13 +53,23 @@ impl Gpu {
         let source = source.into();
         source.check_owner("source", self)?;
         check_len("values", values.len(), source.len())?;
-        // SAFETY: the view is live, and as long as `values`.
+        // SAFETY: `values` is as long as the view.
+        unsafe { self.fetch(source, values.as_mut_ptr()) }
+    }
+
+    /// # Safety
+    /// `source` is this stream's, and `target` has room for its elements.
+    unsafe fn fetch<T: Pod>(&self, source: View<T>, target: *mut T) -> Result<()> {
+        let ends = [source.address(), target.expose_provenance() as u64];
+        // SAFETY: as the caller promises, and the view is live.
         source.transfer(|backend| unsafe {
-            backend.download(source.address(), bytemuck::cast_slice_mut(values))
+            self.carry(backend, Direction::Down, ends, source.bytes())
         })
     }
 
     /// Queues a copy of `source` into `target`.
+    ///
+    /// With [`Pinned`](crate::Pinned) memory on one side, this is an upload or download that does not wait.
     pub fn copy_into<'a, T: Pod>(
         &self,
         source: impl Into<View<'a, T>>,

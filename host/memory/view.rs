@@ -54,6 +54,8 @@ impl<'a, T: Pod> View<'a, T> {
     }
 
     /// The device address of the first element.
+    ///
+    /// Work that another stream does there must be over before the buffer is dropped.
     #[must_use]
     pub fn address(&self) -> u64 {
         self.address
@@ -92,6 +94,7 @@ impl<'a, T: Pod> View<'a, T> {
 
     /// The same bytes as elements of another type.
     pub fn cast<U: Pod>(self) -> Result<View<'a, U>> {
+        const { assert!(size_of::<U>() > 0, "an element has at least one byte") };
         let (size, align) = (size_of::<U>(), align_of::<U>());
         if !self.bytes().is_multiple_of(size) || !self.address.is_multiple_of(align as u64) {
             let rule =

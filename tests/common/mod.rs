@@ -52,9 +52,26 @@ pub fn poisoned<T: Pod>(len: usize) -> Buffer<T> {
     buffer
 }
 
+/// Queues some milliseconds of work on a GPU, so that what follows is still queued when the host goes on.
+pub fn hold_up(gpu: &Gpu) -> Result<()> {
+    let mut ballast = gpu.zeros::<u8>(if gpu.properties().emulated { 1 } else { 64 << 20 })?;
+    (0..200).try_for_each(|byte| ballast.view_mut().fill_bytes(byte))
+}
+
 /// Settings for a property test that draws the same `cases` on every run.
 pub fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
+
+/// A size from where checks go wrong: small, or next to a power of two, or the negative of either.
+pub fn hostile(rng: &mut fastrand::Rng) -> usize {
+    let power = match rng.u8(..4) {
+        0 => 1,
+        1 => rng.u32(..64),
+        _ => [15, 16, 29, 30, 31, 32, 63][rng.usize(..7)],
+    };
+    let size = (1_usize << power).wrapping_add_signed(rng.isize(-2..=2));
+    if rng.u8(..6) == 0 { size.wrapping_neg() } else { size }
 }
 
 /// Asserts that a call was refused on account of `argument`.

@@ -6,4 +6,5 @@ mod common;
 mod cuda;
 mod launch;
 mod memory;
+mod pinned;
 mod streams;

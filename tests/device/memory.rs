@@ -14,6 +14,21 @@ fn a_download_returns_what_was_uploaded() -> Result<()> {
 }
 
 #[test]
+fn a_transfer_in_pieces_moves_every_byte_to_its_place() -> Result<()> {
+    for len in [4 << 20, (21 << 20) + 3] {
+        let (mut values, mut buffer) = (vec![0_u8; len], poisoned(len + 2));
+        fastrand::Rng::with_seed(1).fill(&mut values);
+        gpu().upload_to(&values, buffer.slice_mut(1..=len)?)?;
+        assert!(gpu().download(&buffer)? == [&[0xFF], &values[..], &[0xFF]].concat());
+        // Small downloads take another way, so they would show a fault that both directions share.
+        for (i, piece) in values.chunks(1 << 20).enumerate() {
+            assert!(gpu().download(buffer.slice(1 + (i << 20)..)?.slice(..piece.len())?)? == piece);
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn zeros_are_zero_in_memory_that_was_used_before() -> Result<()> {
     drop(poisoned::<u64>(333));
     assert_eq!(gpu().download(&gpu().zeros::<u64>(333)?)?, [0; 333]);

@@ -6,12 +6,12 @@ mod workspace;
 
 pub(super) use options::stays_sparse;
 pub use options::{Method, Options};
-use parking_lot::Mutex;
 use workspace::Workspace;
 
 use super::dense::{Dense, Passes};
 use super::direct::{Direct, Estimate};
 use super::{Csr, Element, Fused, Geometry, Operand, Shape, traffic};
+use crate::device::Exclusive;
 use crate::error::check_len;
 use crate::{Gpu, Result, View, ViewMut};
 
@@ -41,7 +41,7 @@ pub struct Plan<T: Element> {
     filter: Csr<T>,
     prepared: Prepared<T>,
     /// Locked until a call has queued all of its launches.
-    workspace: Mutex<Workspace<T>>,
+    workspace: Exclusive<Workspace<T>>,
 }
 
 /// What each [`Method`] has made of the filter.
@@ -108,7 +108,8 @@ impl Gpu {
             let per_image = prepared.workspace_len(shape, options.csr_images);
             workspace.reserve(self, shape.batch, per_image)?;
         }
-        Ok(Plan { gpu: self.clone(), shape: *shape, filter, prepared, workspace: workspace.into() })
+        let workspace = Exclusive::new(&self.stream, workspace);
+        Ok(Plan { gpu: self.clone(), shape: *shape, filter, prepared, workspace })
     }
 }
 

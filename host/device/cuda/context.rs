@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::ffi::{CStr, CString, c_void};
 use std::ptr;
 
-use cust::device::{Device, DeviceAttribute};
-use cust::error::CudaError;
-use cust::sys::{CUcontext, CUfunction, CUfunction_attribute, CUjit_option, CUlimit, CUmodule};
+use cust::sys::{
+    CUcontext, CUdevice, CUdevice_attribute, CUfunction, CUfunction_attribute, CUjit_option,
+    CUlimit, CUmodule,
+};
 use parking_lot::RwLock;
 
 use super::driver::{self, Failure, driver};
@@ -16,10 +17,22 @@ use crate::{Error, Properties, Result};
 pub struct Context {
     raw: CUcontext,
     pub properties: Properties,
+    /// The size of the device's memory.
+    pub memory_bytes: usize,
     /// By the address of their `Ptx`, and their symbol.
     kernels: RwLock<HashMap<(usize, &'static str), Loaded>>,
-    /// Keeps a primary context alive. A caller's context is the caller's to keep.
-    _retained: Option<cust::context::Context>,
+    /// A caller's context is the caller's to keep.
+    _retained: Option<Retained>,
+}
+
+/// Keeps a device's primary context alive.
+struct Retained(CUdevice);
+
+impl Drop for Retained {
+    fn drop(&mut self) {
+        // SAFETY: it was retained once for this value.
+        let _ = unsafe { driver!(cuDevicePrimaryCtxRelease_v2(self.0)) };
+    }
 }
 
 // SAFETY: the driver lets any thread use a context and its modules.
@@ -68,49 +81,38 @@ fn current() -> Result<CUcontext, Failure> {
     unsafe { driver!(cuCtxGetCurrent(&mut context)) }.map(|()| context)
 }
 
-fn from_cust(call: &'static str) -> impl Fn(CudaError) -> Failure {
-    move |error| Failure { call, code: error as u32 }
-}
-
 impl Context {
     /// The primary context of a device, which cust, cudarc and the CUDA runtime use as well.
     pub fn primary(ordinal: u32) -> Result<Self> {
         driver::start()?;
-        let count = Device::num_devices().map_err(from_cust("cuDeviceGetCount"))?;
-        if ordinal >= count {
+        let (mut count, mut device, mut raw) = (0, 0, ptr::null_mut());
+        // SAFETY: it only writes the number.
+        unsafe { driver!(cuDeviceGetCount(&mut count)) }?;
+        if ordinal >= count as u32 {
             return Err(Error::NoGpu {
                 reason: format!("device {ordinal} was asked for, and there are {count}"),
             });
         }
-        let device = Device::get_device(ordinal).map_err(from_cust("cuDeviceGet"))?;
-        let properties = properties(device)?;
-        // cust makes the context current, which the caller's other CUDA code would not expect.
-        let previous = current()?;
-        let retained =
-            cust::context::Context::new(device).map_err(from_cust("cuDevicePrimaryCtxRetain"))?;
-        // SAFETY: it was current a moment ago, or is null.
-        unsafe { driver!(cuCtxSetCurrent(previous)) }?;
-        Ok(Self {
-            raw: retained.as_raw(),
-            properties,
-            kernels: RwLock::default(),
-            _retained: Some(retained),
-        })
+        // SAFETY: it only writes the handle.
+        unsafe { driver!(cuDeviceGet(&mut device, ordinal as i32)) }?;
+        let described = describe(device)?;
+        // SAFETY: as above.
+        unsafe { driver!(cuDevicePrimaryCtxRetain(&mut raw, device)) }?;
+        Ok(Self::new(raw, described, Some(Retained(device))))
     }
 
     /// # Safety
     /// `raw` outlives the result.
     pub unsafe fn borrowed(raw: CUcontext) -> Result<Self> {
-        // SAFETY: as the caller promises.
-        let _entered = unsafe { Entered::new(raw) }?;
-        let device =
-            cust::context::CurrentContext::get_device().map_err(from_cust("cuCtxGetDevice"))?;
-        Ok(Self {
-            raw,
-            properties: properties(device)?,
-            kernels: RwLock::default(),
-            _retained: None,
-        })
+        let mut device = 0;
+        // SAFETY: as the caller promises, and the call only writes the handle.
+        unsafe { Entered::new(raw).and_then(|_entered| driver!(cuCtxGetDevice(&mut device))) }?;
+        Ok(Self::new(raw, describe(device)?, None))
+    }
+
+    fn new(raw: CUcontext, described: (Properties, usize), _retained: Option<Retained>) -> Self {
+        let (properties, memory_bytes) = described;
+        Self { raw, properties, memory_bytes, kernels: RwLock::default(), _retained }
     }
 
     pub fn enter(&self) -> Result<Entered, Failure> {
@@ -160,28 +162,32 @@ impl Drop for Context {
     }
 }
 
-fn properties(device: Device) -> Result<Properties> {
-    let name = device.name().map_err(from_cust("cuDeviceGetName"))?;
+/// A device's properties, and the size of its memory. One that is too old is refused.
+fn describe(device: CUdevice) -> Result<(Properties, usize)> {
+    use CUdevice_attribute::*;
+    let (mut name, mut memory_bytes) = ([0_u8; 256], 0);
+    // SAFETY: they write the number, and no more of the name than there is room for.
+    unsafe {
+        driver!(cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as i32 - 1, device))?;
+        driver!(cuDeviceTotalMem_v2(&mut memory_bytes, device))?;
+    }
+    let name = CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned();
     let attribute = |which| {
-        device.get_attribute(which).map(|it| it as u32).map_err(from_cust("cuDeviceGetAttribute"))
+        let mut value = 0;
+        // SAFETY: it only writes the number.
+        unsafe { driver!(cuDeviceGetAttribute(&mut value, which, device)) }.map(|()| value as u32)
     };
-    let (major, minor) =
-        (DeviceAttribute::ComputeCapabilityMajor, DeviceAttribute::ComputeCapabilityMinor);
-    let compute_capability @ (major, minor) = (attribute(major)?, attribute(minor)?);
+    let major = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
+    let minor = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
     driver::check_capability(&name, major, minor)?;
-    let mut shared = 0;
-    let opt_in =
-        cust::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN;
-    // SAFETY: it only writes the number.
-    unsafe { driver!(cuDeviceGetAttribute(&mut shared, opt_in, device.as_raw())) }?;
-    let multiprocessors = attribute(DeviceAttribute::MultiprocessorCount)?;
-    Ok(Properties {
+    let properties = Properties {
         name,
         emulated: false,
-        compute_capability,
-        multiprocessors,
-        max_shared_bytes: shared as u32,
-    })
+        compute_capability: (major, minor),
+        multiprocessors: attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+        max_shared_bytes: attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
+    };
+    Ok((properties, memory_bytes))
 }
 
 /// The driver sizes a kernel's stack by its calls, but cannot see through a function pointer, and then
@@ -225,6 +231,9 @@ fn load(kernel: &'static str, ptx: &str) -> Result<Loaded> {
         })
     };
     outcome.map(|()| Loaded { module, function, shared_bytes: 0 }).map_err(|failure| {
+        if failure.is_out_of_memory() {
+            return Error::OutOfMemory { bytes: ptx.count_bytes(), place: "the GPU".into() };
+        }
         let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
         refusal(format!("{log}\n{}", failure.message()).trim().to_owned())
     })

@@ -1,10 +1,10 @@
 //! Calls into the CUDA driver, and what its failures mean.
 //!
 //! cust's safe layer cannot make a non-blocking stream, adopt a raw one, give the compiler's log or
-//! capture a graph, and its errors forget the newer codes. So most calls go through `cust::sys`.
+//! capture a graph, and its errors forget the newer codes. So all calls go through `cust::sys`.
 
 use std::ffi::CStr;
-use std::ptr;
+use std::{mem, ptr};
 
 use cust::sys::{self, CUresult};
 
@@ -19,18 +19,50 @@ pub struct Failure {
 
 /// Calls a function of the driver, and gives a `Result<(), Failure>`.
 macro_rules! driver {
-    ($function:ident($($argument:expr),* $(,)?)) => {
-        match cust::sys::$function($($argument),*) as u32 {
+    ($function:ident($($argument:expr),* $(,)?)) => {{
+        use $crate::device::cuda::driver::{Failure, Function};
+        let declared: unsafe extern "C" fn($(driver!(@type $argument)),*) -> _ = cust::sys::$function;
+        match declared.with_plain_code()($($argument),*) {
             0 => Ok(()),
-            code => Err($crate::device::cuda::driver::Failure { call: stringify!($function), code }),
+            code => Err(Failure { call: stringify!($function), code }),
         }
-    };
+    }};
+    (@type $argument:expr) => { _ };
 }
 pub(super) use driver;
 
+/// A function of the driver, which cust declares to return an enum of CUDA 11's codes.
+///
+/// Newer drivers have more, such as 46 for a busy device, and to receive one as that enum is undefined.
+pub trait Function: Copy {
+    /// The same function, returning an integer.
+    type Plain;
+
+    fn with_plain_code(self) -> Self::Plain {
+        // SAFETY: both are pointers to one C function, whose result is a 32-bit integer.
+        unsafe { mem::transmute_copy(&self) }
+    }
+}
+
+macro_rules! functions {
+    () => {};
+    ($first:ident $($rest:ident)*) => {
+        impl<$first, $($rest),*> Function for unsafe extern "C" fn($first, $($rest),*) -> CUresult {
+            type Plain = unsafe extern "C" fn($first, $($rest),*) -> u32;
+        }
+        functions!($($rest)*);
+    };
+}
+
+functions!(A B C D E F G H I J K);
+
 impl Failure {
-    pub fn is(self, code: CUresult) -> bool {
+    fn is(self, code: CUresult) -> bool {
         self.code == code as u32
+    }
+
+    pub fn is_out_of_memory(self) -> bool {
+        self.is(CUresult::CUDA_ERROR_OUT_OF_MEMORY)
     }
 
     /// Whether a kernel failed, which ruins its context.

@@ -3,6 +3,8 @@
 mod context;
 mod driver;
 mod interop;
+mod memory;
+mod spares;
 mod suspects;
 
 use std::ptr;
@@ -10,10 +12,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use context::Context;
-use cust::sys::{self, CUresult, CUstream};
+use cust::sys::{self, CUstream};
 use driver::{Failure, driver};
+use parking_lot::Mutex;
+use spares::Spares;
 
-use super::backend::{Backend, Call, Replay};
+use super::backend::{Backend, Call, Place, Replay};
 use crate::{Error, Properties, Result};
 
 #[derive(Clone)]
@@ -23,6 +27,7 @@ struct Queue {
     stream: CUstream,
     owns_stream: bool,
     context: Arc<Context>,
+    spares: Mutex<Spares>,
 }
 
 // SAFETY: the driver lets any thread use a stream.
@@ -30,10 +35,12 @@ unsafe impl Send for Queue {}
 // SAFETY: as above.
 unsafe impl Sync for Queue {}
 
+type Destroy<T> = unsafe fn(*mut T) -> Result<(), Failure>;
+
 /// An event or graph of the driver's, destroyed when dropped.
 struct Owned<T> {
     raw: *mut T,
-    destroy: unsafe extern "C" fn(*mut T) -> CUresult,
+    destroy: Destroy<T>,
     cuda: Cuda,
 }
 
@@ -46,7 +53,7 @@ impl<T> Drop for Owned<T> {
     fn drop(&mut self) {
         let _entered = self.cuda.0.context.enter();
         // SAFETY: this owns the object, and the driver lets work in flight finish first.
-        unsafe { (self.destroy)(self.raw) };
+        let _ = unsafe { (self.destroy)(self.raw) };
     }
 }
 
@@ -65,7 +72,8 @@ impl Cuda {
     }
 
     fn on(context: Arc<Context>, stream: CUstream, owns_stream: bool) -> Self {
-        Self(Arc::new(Queue { stream, owns_stream, context }))
+        let spares = Spares::new(context.memory_bytes).into();
+        Self(Arc::new(Queue { stream, owns_stream, context, spares }))
     }
 
     /// Makes driver calls on the stream, with its context current.
@@ -86,7 +94,7 @@ impl Cuda {
     fn create<T>(
         &self,
         make: impl FnOnce(&mut *mut T, CUstream) -> Result<(), Failure>,
-        destroy: unsafe extern "C" fn(*mut T) -> CUresult,
+        destroy: Destroy<T>,
     ) -> Result<Owned<T>> {
         let mut raw = ptr::null_mut();
         self.call(|stream| make(&mut raw, stream))?;
@@ -96,6 +104,7 @@ impl Cuda {
 
 impl Drop for Queue {
     fn drop(&mut self) {
+        self.release_spares();
         let _entered = self.context.enter();
         // SAFETY: the stream is alive, and is destroyed only if it is ours.
         unsafe {
@@ -118,64 +127,28 @@ impl Backend for Cuda {
         Ok(Box::new(Self::new_stream(self.0.context.clone())?))
     }
 
-    fn allocate(&self, bytes: usize) -> Result<u64> {
-        let mut address = 0;
-        // SAFETY: it only writes the address.
-        match self.call(|_| Ok(unsafe { driver!(cuMemAlloc_v2(&mut address, bytes)) }))? {
-            Ok(()) => Ok(address),
-            Err(failure) if failure.is(CUresult::CUDA_ERROR_OUT_OF_MEMORY) => {
-                Err(Error::OutOfMemory { bytes, place: self.0.context.properties.name.clone() })
-            }
-            Err(failure) => Err(self.explain(failure)),
-        }
+    fn allocate(&self, place: Place, bytes: usize) -> Result<u64> {
+        self.0.allocate(place, bytes).map_err(|failure| match place {
+            _ if !failure.is_out_of_memory() => self.explain(failure),
+            Place::Device => Error::OutOfMemory { bytes, place: self.properties().name },
+            Place::Host => Error::OutOfMemory { bytes, place: "the host's pinned memory".into() },
+        })
     }
 
-    unsafe fn free(&self, address: u64, _: usize) {
-        // If the wait fails the memory stays, since work may still be using it. A crash that shows
-        // here shows again in the next call.
-        // SAFETY: the allocation is ours, and no work that uses it is left.
-        let _ = self.call(|stream| unsafe {
-            driver!(cuStreamSynchronize(stream))?;
-            driver!(cuMemFree_v2(address))
-        });
+    unsafe fn free(&self, place: Place, address: u64, bytes: usize) {
+        // SAFETY: as the caller promises.
+        unsafe { self.0.free(place, address, bytes) }
     }
 
-    fn allocate_mapped(&self, bytes: usize) -> Result<u64> {
-        let mut memory = ptr::null_mut();
-        // SAFETY: it only writes the address.
-        self.call(|_| unsafe {
-            driver!(cuMemHostAlloc(&mut memory, bytes, sys::CU_MEMHOSTALLOC_DEVICEMAP))
-        })?;
-        Ok(memory.expose_provenance() as u64)
-    }
-
-    unsafe fn free_mapped(&self, address: u64, _: usize) {
-        // SAFETY: as in `free`.
-        let _ = self.call(|stream| unsafe {
-            driver!(cuStreamSynchronize(stream))?;
-            driver!(cuMemFreeHost(ptr::with_exposed_provenance_mut(address as usize)))
-        });
-    }
-
-    unsafe fn upload(&self, from: &[u8], to: u64) -> Result<()> {
-        // SAFETY: the caller vouches for `to`, and `from` is borrowed until the wait is over.
-        self.call(|stream| unsafe {
-            driver!(cuMemcpyHtoDAsync_v2(to, from.as_ptr().cast(), from.len(), stream))
-        })?;
-        self.synchronize()
-    }
-
-    unsafe fn download(&self, from: u64, to: &mut [u8]) -> Result<()> {
-        // SAFETY: the caller vouches for `from`, and `to` is borrowed until the wait is over.
-        self.call(|stream| unsafe {
-            driver!(cuMemcpyDtoHAsync_v2(to.as_mut_ptr().cast(), from, to.len(), stream))
-        })?;
+    unsafe fn copy_now(&self, from: u64, to: u64, bytes: usize) -> Result<()> {
+        // SAFETY: the caller vouches for both ranges until the wait is over.
+        unsafe { self.copy(from, to, bytes) }?;
         self.synchronize()
     }
 
     unsafe fn copy(&self, from: u64, to: u64, bytes: usize) -> Result<()> {
-        // SAFETY: the caller vouches for both ranges.
-        self.call(|stream| unsafe { driver!(cuMemcpyDtoDAsync_v2(to, from, bytes, stream)) })
+        // SAFETY: the caller vouches for both ranges. The driver knows each one's side by its address.
+        self.call(|stream| unsafe { driver!(cuMemcpyAsync(to, from, bytes, stream)) })
     }
 
     unsafe fn fill(&self, to: u64, bytes: usize, value: u8) -> Result<()> {
@@ -187,11 +160,13 @@ impl Backend for Cuda {
         let _entered = self.0.context.enter()?;
         let function = self.0.context.function(call).map_err(|error| match error {
             // After a crash no module loads, through no fault of its own.
-            // SAFETY: the stream is alive.
-            Error::Jit { .. } => match unsafe { driver!(cuStreamQuery(self.0.stream)) } {
-                Err(failure) if failure.is_crash() => self.explain(failure),
-                _ => error,
-            },
+            Error::Jit { .. } | Error::Driver { .. } => {
+                // SAFETY: the stream is alive.
+                match unsafe { driver!(cuStreamQuery(self.0.stream)) } {
+                    Err(failure) if failure.is_crash() => self.explain(failure),
+                    _ => error,
+                }
+            }
             _ => error,
         })?;
         let ([gx, gy, gz], [bx, by, bz]) =
@@ -227,9 +202,13 @@ impl Backend for Cuda {
     }
 
     fn time(&self, work: &mut dyn FnMut() -> Result<()>) -> Result<Duration> {
-        // SAFETY: it only writes the handle.
-        let make = |raw: &mut _, _| unsafe { driver!(cuEventCreate(raw, 0)) };
-        let event = || self.create(make, sys::cuEventDestroy_v2);
+        // SAFETY: the first only writes the handle, and the second is given that handle once.
+        let event = || unsafe {
+            self.create(
+                |raw, _| driver!(cuEventCreate(raw, 0)),
+                |raw| driver!(cuEventDestroy_v2(raw)),
+            )
+        };
         let (start, end, mut milliseconds) = (event()?, event()?, 0.0);
         // SAFETY: the event and the stream are alive.
         self.call(|stream| unsafe { driver!(cuEventRecord(start.raw, stream)) })?;
@@ -249,16 +228,21 @@ impl Backend for Cuda {
         // SAFETY: the stream is alive.
         self.call(|stream| unsafe { driver!(cuStreamBeginCapture_v2(stream, mode)) })?;
         let outcome = work();
-        // SAFETY: as above.
-        let graph = self.create(
-            |raw, stream| unsafe { driver!(cuStreamEndCapture(stream, raw)) },
-            sys::cuGraphDestroy,
-        );
+        // SAFETY: as above, and the graph is destroyed once.
+        let graph = unsafe {
+            self.create(
+                |raw, stream| driver!(cuStreamEndCapture(stream, raw)),
+                |raw| driver!(cuGraphDestroy(raw)),
+            )
+        };
         let graph = outcome.and(graph)?;
-        // SAFETY: the graph is alive.
-        let instantiate =
-            |raw: &mut _, _| unsafe { driver!(cuGraphInstantiateWithFlags(raw, graph.raw, 0)) };
-        let executable = self.create(instantiate, sys::cuGraphExecDestroy)?;
+        // SAFETY: the graph is alive, and its executable form is destroyed once.
+        let executable = unsafe {
+            self.create(
+                |raw, _| driver!(cuGraphInstantiateWithFlags(raw, graph.raw, 0)),
+                |raw| driver!(cuGraphExecDestroy(raw)),
+            )
+        }?;
         Ok(Box::new(move || {
             let Owned { raw, cuda, .. } = &executable;
             // SAFETY: whoever captured the graph keeps its memory alive.
