@@ -6,8 +6,10 @@ mod bigint;
 mod case;
 mod collective;
 mod conv;
+mod first_call;
 mod reduce;
 mod timer;
+mod transfer;
 
 use std::fs::File;
 use std::io::Write;
@@ -28,6 +30,8 @@ const FAMILIES: &[Family] = &[
     (bigint::DEFAULTS, bigint::run),
     (reduce::DEFAULTS, reduce::run),
     (conv::DEFAULTS, conv::run),
+    (transfer::DEFAULTS, transfer::run),
+    (first_call::DEFAULTS, first_call::run),
 ];
 
 /// Times warpsmith's kernels on a GPU

@@ -31,6 +31,10 @@ pub struct Timing {
 }
 
 impl Timing {
+    pub fn new(us: f64) -> Self {
+        Self { us, bytes: None }
+    }
+
     /// Notes the bytes that one call must read and write.
     pub fn moving(self, bytes: usize) -> Self {
         Self { bytes: Some(bytes), ..self }
