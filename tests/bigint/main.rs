@@ -6,6 +6,7 @@ mod calls;
 mod common;
 mod evm;
 mod field;
+mod hostile;
 mod integer;
 mod invert;
 mod numbers;

@@ -9,6 +9,7 @@ mod convert;
 mod csr;
 mod dense;
 mod direct;
+mod hostile;
 mod large;
 mod lowering;
 mod onnx;

@@ -5,6 +5,7 @@ mod calls;
 #[path = "../common/mod.rs"]
 mod common;
 mod exact;
+mod hostile;
 mod huge;
 mod lists;
 mod reference;
