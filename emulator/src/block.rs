@@ -45,6 +45,8 @@ pub(crate) struct Thread {
     pub table: usize,
     /// The address, operand and result of each.
     pub recent_atomics: Vec<[u64; 3]>,
+    /// The address and bytes of each result that the thread has yet to wait for.
+    pub withheld: Vec<(usize, Vec<u8>)>,
 }
 
 pub(crate) struct Block {
@@ -84,6 +86,7 @@ impl Block {
             yielder: std::ptr::null(),
             table: 0,
             recent_atomics: Vec::new(),
+            withheld: Vec::new(),
         };
         Self {
             launch: *launch,
@@ -100,7 +103,10 @@ impl Block {
     /// Forgets the previous block.
     pub fn start(&mut self, rank: u64) {
         self.index = coordinates(rank, self.launch.grid);
-        self.threads.iter_mut().for_each(|thread| thread.recent_atomics.clear());
+        for thread in &mut self.threads {
+            thread.recent_atomics.clear();
+            thread.withheld.clear();
+        }
         self.shared.clear();
     }
 }

@@ -8,6 +8,8 @@ use crate::{FaultKind, Site, WARP_SIZE};
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Action {
     Read,
+    /// A read that sees only the writes that were fenced before the last barrier.
+    FencedRead,
     Write,
     Atomic,
     AtomicStore,
@@ -29,7 +31,7 @@ impl Access {
 
     fn noun(&self) -> &'static str {
         match self.action {
-            Action::Read => "read",
+            Action::Read | Action::FencedRead => "read",
             Action::Write => "write",
             Action::Atomic | Action::AtomicStore => "atomic operation",
             Action::BeginCopy => "asynchronous copy",
@@ -42,6 +44,9 @@ struct Clock {
     now: u32,
     block: u32,
     warps: Vec<u32>,
+    /// Each thread's last fence, and its last before the block's barrier.
+    fences: Vec<u32>,
+    shown_fences: Vec<u32>,
 }
 
 impl Clock {
@@ -89,7 +94,7 @@ impl Cell {
             slots.iter().flatten().copied().find(|earlier| !clock.orders(earlier, access))
         };
         unordered(&[self.write]).or_else(|| match access.action {
-            Action::Read => unordered(&self.atomics.0),
+            Action::Read | Action::FencedRead => unordered(&self.atomics.0),
             Action::Atomic | Action::AtomicStore => unordered(&self.reads.0),
             Action::Write | Action::BeginCopy => {
                 unordered(&self.reads.0).or(unordered(&self.atomics.0))
@@ -108,8 +113,9 @@ pub(crate) struct Shadow {
 
 impl Shadow {
     pub fn new(bytes: usize, block_dim: [u32; 3]) -> Self {
-        let warps = (block_dim.iter().product::<u32>() as usize).div_ceil(WARP_SIZE);
-        let clock = Clock { now: 0, block: 0, warps: vec![0; warps] };
+        let threads = block_dim.iter().product::<u32>() as usize;
+        let (warps, fences) = (vec![0; threads.div_ceil(WARP_SIZE)], vec![0; threads]);
+        let clock = Clock { now: 0, block: 0, warps, shown_fences: fences.clone(), fences };
         let mut shadow = Self { cells: Vec::new(), grain: 2, clock, block_dim };
         shadow.grow(bytes);
         shadow
@@ -121,13 +127,21 @@ impl Shadow {
 
     pub fn clear(&mut self) {
         self.cells.fill(Cell::default());
-        self.clock.warps.fill(0);
+        for times in [&mut self.clock.warps, &mut self.clock.fences, &mut self.clock.shown_fences] {
+            times.fill(0);
+        }
         (self.clock.now, self.clock.block) = (0, 0);
     }
 
     pub fn order_block(&mut self) {
         self.clock.now += 1;
         self.clock.block = self.clock.now;
+        self.clock.shown_fences.copy_from_slice(&self.clock.fences);
+    }
+
+    pub fn fence(&mut self, thread: usize) {
+        self.clock.now += 1;
+        self.clock.fences[thread] = self.clock.now;
     }
 
     pub fn order_warp(&mut self, warp: usize) {
@@ -148,13 +162,24 @@ impl Shadow {
             if let Some(earlier) = cell.race(&access, &self.clock) {
                 return Err((FaultKind::Race, self.describe_race(&earlier, &access)));
             }
-            if !cell.written && matches!(action, Action::Read | Action::Atomic) {
+            if !cell.written && matches!(action, Action::Read | Action::FencedRead | Action::Atomic)
+            {
                 let detail = format!("no thread has written all of bytes {bytes:?} yet");
                 return Err((FaultKind::UnwrittenRead, detail));
             }
+            if action == Action::FencedRead
+                && let Some(write) = cell.write
+                && write.time >= self.clock.shown_fences[usize::from(write.thread)]
+            {
+                let race = self.describe_race(&write, &access);
+                return Err((
+                    FaultKind::Race,
+                    format!("{race}, which needs a fence before the barrier"),
+                ));
+            }
             cell.written = true;
             match action {
-                Action::Read => cell.reads.add(access, &self.clock),
+                Action::Read | Action::FencedRead => cell.reads.add(access, &self.clock),
                 Action::Atomic | Action::AtomicStore => cell.atomics.add(access, &self.clock),
                 Action::Write | Action::BeginCopy => cell.write = Some(access),
             }

@@ -101,6 +101,18 @@ pub fn read<T: Pod>(address: u32) -> T {
     access(address, size_of::<T>(), Action::Read, |bytes| bytemuck::pod_read_unaligned(bytes))
 }
 
+/// Reads a value as a unit beside the threads does: its writer must [`fence`], and then pass a barrier.
+#[inline]
+#[track_caller]
+pub fn read_fenced<T: Pod>(address: u32) -> T {
+    access(address, size_of::<T>(), Action::FencedRead, |bytes| bytemuck::pod_read_unaligned(bytes))
+}
+
+/// Readies the thread's writes so far for [`read_fenced`].
+pub fn fence() {
+    Block::with(|block| block.shared.shadow.fence(block.running));
+}
+
 /// Writes a value.
 #[inline]
 #[track_caller]

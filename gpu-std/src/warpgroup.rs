@@ -7,7 +7,7 @@
 //! `16 * w..16 * w + 16` of the [`Sums`], as sixteen of [`mma`](crate::mma)'s `c` side by side.
 //! A GPU cuts the sums off toward zero, as it does there.
 //!
-//! The emulator multiplies at once. So it does not notice a missing [`fence_operands`] or [`wait`].
+//! The emulator reports a missing [`fence_operands`] as a race, and its sums are NaN until [`wait`].
 //!
 //! ```
 //! # use warpsmith_std::prelude::*;
@@ -77,5 +77,5 @@ pub unsafe fn begin(
         // SAFETY: as the caller promises.
         unsafe { arch::start(format, a.0, b.0, keep || i > 0, sums) }
     });
-    arch::commit();
+    arch::commit(sums);
 }

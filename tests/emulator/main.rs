@@ -5,6 +5,7 @@
 mod meetings;
 mod memory;
 mod schedule;
+mod warpgroups;
 
 use warpsmith::{Emulation, Error, Fault, FaultKind, Gpu, Kernel, Launch, Ptx, Result};
 use warpsmith_std::GlobalMut;

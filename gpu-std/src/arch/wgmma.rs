@@ -43,17 +43,17 @@ pub fn descriptor(address: u32, pitch: u32) -> [u32; 2] {
 pub fn fence_operands() {
     twins! {
         gpu: core::arch::asm!("fence.proxy.async.shared::cta;", options(nostack)),
-        cpu: (),
+        cpu: shared::fence(),
     }
 }
 
 /// Orders the thread's use of `sums` before the products that follow.
 #[inline(always)]
 #[track_caller]
-pub fn open(sums: &mut [f32; 64]) {
+pub fn open(_sums: &mut [f32; 64]) {
     twins! {
-        gpu: { on_sums!(sums, "wgmma.fence.sync.aligned; // ", ""); },
-        cpu: meet("warpgroup::begin", sums),
+        gpu: { on_sums!(_sums, "wgmma.fence.sync.aligned; // ", ""); },
+        cpu: meet("warpgroup::begin"),
     }
 }
 
@@ -87,12 +87,12 @@ pub unsafe fn start(format: Format, a: [u32; 2], b: [u32; 2], keep: bool, sums: 
     }
 }
 
-/// Makes one group of the products that have started.
+/// Makes one group of the products that have started. The emulator then hides their sums.
 #[inline(always)]
-pub fn commit() {
+pub fn commit(_sums: &mut [f32; 64]) {
     twins! {
         gpu: { convergent!("wgmma.commit_group.sync.aligned;", options(nostack)); },
-        cpu: (),
+        cpu: thread::withhold(_sums),
     }
 }
 
@@ -104,14 +104,17 @@ pub fn commit() {
 pub fn wait(sums: &mut [f32; 64]) {
     twins! {
         gpu: { on_sums!(sums, "wgmma.wait_group.sync.aligned 0; // ", ""); },
-        cpu: meet("warpgroup::wait", sums),
+        cpu: {
+            meet("warpgroup::wait");
+            thread::deliver(sums);
+        },
     }
 }
 
 /// Finds a lane that stays away.
 #[cfg(not(target_arch = "nvptx64"))]
 #[track_caller]
-fn meet(name: &'static str, _: &mut [f32; 64]) {
+fn meet(name: &'static str) {
     thread::exchange(name, 0_u8, |_, _| ());
 }
 
@@ -121,19 +124,31 @@ fn meet(name: &'static str, _: &mut [f32; 64]) {
 fn emulate(format: Format, a: [u32; 2], b: [u32; 2], keep: bool, sums: &mut [f32; 64]) {
     let ([x, y, z], [width, height, _]) = (thread::thread_idx(), thread::block_dim());
     let rank = x + width * (y + height * z);
-    let line = |[word, _]: [u32; 2], line: u32| -> [f32; 16] {
-        let (first, pitch) = ((word & 0xFFFF) + line, word >> 16);
-        let words: [u32; 8] =
-            bytemuck::cast([first, first + pitch].map(|row| shared::read::<[u32; 4]>(16 * row)));
-        bytemuck::cast(words.map(|word| super::mma::values(format, word)))
-    };
-    let rows = [0, 8].map(|half| line(a, rank % 128 / 32 * 16 + rank % 32 / 4 + half));
+    let row = rank % 128 / 32 * 16 + rank % 32 / 4;
+    let rows = [line(format, a, row), line(format, a, row + 8)];
     for (quarter, sums) in (0..).zip(sums.as_chunks_mut::<16>().0) {
-        thread::exchange("warpgroup::begin", line(b, 32 * quarter + rank % 32), |columns, lane| {
-            for (i, sum) in sums.iter_mut().enumerate() {
-                let (row, column) = (&rows[i / 2 % 2], &columns[i / 4 * 8 + lane % 4 * 2 + i % 2]);
-                *sum = super::mma::dot(if keep { *sum } else { 0.0 }, row, column);
-            }
-        });
+        thread::exchange(
+            "warpgroup::begin",
+            line(format, b, 32 * quarter + rank % 32),
+            |columns, lane| {
+                for (i, sum) in sums.iter_mut().enumerate() {
+                    let (row, column) =
+                        (&rows[i / 2 % 2], &columns[i / 4 * 8 + lane % 4 * 2 + i % 2]);
+                    *sum = super::mma::dot(if keep { *sum } else { 0.0 }, row, column);
+                }
+            },
+        );
     }
+}
+
+/// The values in line `index` of an operand.
+#[cfg(not(target_arch = "nvptx64"))]
+#[track_caller]
+fn line(format: Format, [word, _]: [u32; 2], index: u32) -> [f32; 16] {
+    let (first, pitch) = ((word & 0xFFFF) + index, word >> 16);
+    let halves: [[u32; 4]; 2] =
+        [shared::read_fenced(16 * first), shared::read_fenced(16 * (first + pitch))];
+    bytemuck::cast(
+        bytemuck::cast::<_, [u32; 8]>(halves).map(|word| super::mma::values(format, word)),
+    )
 }
