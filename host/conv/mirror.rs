@@ -15,6 +15,8 @@ use crate::{Buffer, Error, Gpu, Launch, Result, View, ViewMut};
 
 /// The clocks of interleaving a single image: 2 us on an H100.
 const LAUNCH: f64 = 4000.0;
+/// A channel's phases may have this many outputs, beyond sixteen times the layer's own planes.
+const SPARE_OUTPUTS: usize = 1 << 14;
 
 /// The vertical or the horizontal part of a [`Mirror`].
 #[derive(Clone, Copy)]
@@ -83,7 +85,7 @@ pub(super) struct Mirror {
 }
 
 impl Mirror {
-    /// It is refused if it would pass the limits of a [`Shape`].
+    /// It is refused if it would pass the limits of a [`Shape`], or be out of all proportion to the layer.
     pub fn new(layer: &Shape) -> Result<Self> {
         let (sides @ [y, x], [p, q]) =
             ([layer.layout().y, layer.layout().x].map(Side), layer.output());
@@ -92,8 +94,14 @@ impl Mirror {
             .dilation(sides.map(Side::dilation))
             .padding_per_side(sides.map(Side::padding))
             .groups(layer.groups);
-        let rule = "a sparse data gradient needs one that keeps to the limits when it is mirrored";
-        let shape = geometry.check().map_err(|_| Error::invalid("shape", "too large", rule))?;
+        // Padding or dilation far past the image gives outputs that no pixel takes.
+        let plane = |[height, width]: [usize; 2]| height * width;
+        let most = SPARE_OUTPUTS + 16 * (plane(layer.image) + p * q);
+        let is_in_proportion =
+            |shape: &Shape| y.phases() * x.phases() * plane(shape.output()) <= most;
+        let rule = "a sparse data gradient needs one that stays small when it is mirrored";
+        let shape = geometry.check().ok().filter(is_in_proportion);
+        let shape = shape.ok_or_else(|| Error::invalid("shape", "too large", rule))?;
         Ok(Self { layer: *layer, sides, shape })
     }
 
