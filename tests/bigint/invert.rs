@@ -46,6 +46,19 @@ fn runs_of_every_kind_give_each_inverse() -> Result<()> {
 }
 
 #[test]
+fn an_inversion_that_needs_the_last_round_is_right() -> Result<()> {
+    // A search backwards from the end found this pair. It takes 588 division steps, of at most 590.
+    let modulus =
+        U256::literal("0xfddbd3dfddce243c683bebcce493352990ae49dfff16ebd3ea89545cb37339f1");
+    let raw = U256::literal("0xf19c09c2915ec4225c344a20c4343581944bf8c69ff75061395ba968c13b1084");
+    let (field, step) = (RuntimeField::new(modulus)?, (Step::InvertAdd, 1));
+    let inverse =
+        gpu().download(&gpu().field_iterate(field, step, Fp::from_raw(raw), Fp::ZERO)?)?[0];
+    assert_eq!(field.mul(inverse, Fp::from_raw(raw)), field.one());
+    Ok(())
+}
+
+#[test]
 fn a_composite_modulus_has_no_batch_inversion() -> Result<()> {
     field!(Fifteen = "15");
     assert_refused(gpu().field_invert(Fifteen, Fp::ONE), "field");

@@ -51,6 +51,16 @@ fn field_totals_match_big_integers() -> Result<()> {
 }
 
 #[test]
+fn a_lone_bit_in_any_limb_counts() -> Result<()> {
+    for bit in (0..256_u32).step_by(31) {
+        let mut terms = [U256::ZERO; 130];
+        (terms[0], terms[129]) = (U256::ONE << bit, U256::ONE << bit);
+        assert_eq!(gpu().u256_sum(&gpu().upload(&terms)?)?, wrap(&(BigUint::from(2_u8) << bit)));
+    }
+    Ok(())
+}
+
+#[test]
 fn unequal_lengths_are_refused() -> Result<()> {
     let x = gpu().zeros(5)?;
     assert_refused(gpu().field_dot(P256Fr, &x, x.slice(1..)?), "b");

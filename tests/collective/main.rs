@@ -33,6 +33,15 @@ fn one_dissenter_in_any_place_changes_the_votes() -> Result<()> {
 }
 
 #[test]
+fn threads_past_the_end_abstain() -> Result<()> {
+    for flags in [[0; 70], [1; 70]] {
+        let votes = gpu().block_votes(&gpu().upload(&flags)?, 64)?;
+        assert_eq!(gpu().download(&votes)?, reference::block_votes(&flags, 64));
+    }
+    Ok(())
+}
+
+#[test]
 fn empty_inputs_give_empty_outputs() -> Result<()> {
     let (values, flags) = (gpu().zeros(0)?, gpu().zeros(0)?);
     assert!(gpu().butterfly_max(&values)?.is_empty());

@@ -1,9 +1,22 @@
-//! Sizes that only a GPU gets through.
+//! Sizes that only a GPU gets through, and what of them can be checked without one.
 
 use warpsmith::Result;
 use warpsmith::reduce::Matrix;
+use warpsmith_kernels::reduce::{Order, Position};
+use warpsmith_std::reduce::Reduction;
 
 use crate::common::gpu;
+
+#[test]
+fn a_position_has_64_bits() {
+    fn winner<R: Reduction<f32>>(reduction: R, [left, right]: [(f32, usize); 2]) -> R::Output {
+        let [left, right] = [left, right].map(|(item, index)| reduction.load(item, index));
+        reduction.finish(reduction.combine(left, right), usize::MAX)
+    }
+    let (argmax, far) = (Position(Order::NATURAL), (5 << 32) + 1);
+    assert_eq!(winner(argmax, [(1.0, 7), (2.0, far)]), far as u64);
+    assert_eq!(winner(argmax, [(2.0, far), (2.0, 7)]), 7);
+}
 
 #[test]
 #[ignore = "needs a GPU"]
