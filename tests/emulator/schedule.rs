@@ -61,3 +61,17 @@ fn a_panic_unwinds_the_threads_that_wait() {
     let Err(Error::KernelFault(fault)) = run(overflows(), Launch::new(1, 42), 0) else { panic!() };
     assert_eq!((fault.thread, fault.detail.as_str()), ([41, 0, 0], "a rank up to 40"));
 }
+
+#[test]
+fn a_block_arrives_only_when_all_of_its_threads_are_there() {
+    #[kernel]
+    fn looks_first(words: GlobalMut<u32>) {
+        if words.read(0) != 0 {
+            words.write(1, 1);
+        }
+        _ = grid::arrives_last(words, 2);
+    }
+    for seed in 0..4 {
+        assert_eq!(run(looks_first(), Launch::new(1, 64), seed).unwrap()[..2], [1, 0]);
+    }
+}
