@@ -20,7 +20,7 @@ def pytorch(operation: str, size: int, form: str) -> Call:
 
 def rows() -> Iterator[Row]:
     for operation in ["upload", "download"]:
-        for size in [1, 65_537, 1_000_003, 2**22, 2**24 + 1, 2**27]:
+        for size in [1, 65_537, 1_000_003, 2**22, 2**23, 2**24 + 1, 2**27]:
             for form in ["", "/to", "/pinned"]:
                 prepare = partial(pytorch, operation, size, form)
                 yield Row(

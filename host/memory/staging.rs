@@ -14,6 +14,8 @@ use crate::{Gpu, Result, View};
 /// 512 KiB take 7.5. Those of 1 MiB take 6.8 with 4 threads, and 6.1 with 14.
 const PIECE_BYTES: usize = 2 << 20;
 const MAX_THREADS: usize = 8;
+/// Below this, starting threads costs what they gain: 4 MiB took 0.44 to 0.60 ms with two, and 0.44 with none.
+const MIN_BYTES: usize = 8 << 20;
 
 #[derive(Clone, Copy)]
 pub(super) enum Direction {
@@ -36,7 +38,7 @@ impl Gpu {
     ) -> Result<()> {
         static CORES: LazyLock<usize> =
             LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get));
-        if bytes < 2 * PIECE_BYTES || *CORES == 1 {
+        if bytes < MIN_BYTES || *CORES == 1 {
             // SAFETY: as the caller promises.
             return unsafe { backend.copy_now(from, to, bytes) };
         }

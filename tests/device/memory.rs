@@ -15,7 +15,7 @@ fn a_download_returns_what_was_uploaded() -> Result<()> {
 
 #[test]
 fn a_transfer_in_pieces_moves_every_byte_to_its_place() -> Result<()> {
-    for len in [4 << 20, (21 << 20) + 3] {
+    for len in [8 << 20, (21 << 20) + 3] {
         let (mut values, mut buffer) = (vec![0_u8; len], poisoned(len + 2));
         fastrand::Rng::with_seed(1).fill(&mut values);
         gpu().upload_to(&values, buffer.slice_mut(1..=len)?)?;
