@@ -93,6 +93,8 @@ fn alone_a_full_card_gives_errors_or_right_answers_and_recovers() -> Result<()> 
     let (_turn, gpu, rng) = (turn(), Gpu::new(0)?, &mut Rng::with_seed(1));
     let (site, mut hoard) = (Site::new(&gpu, 1 << 16)?, Vec::new());
     let spare = gpu.zeros::<u8>(32 << 20)?;
+    let others = [gpu.new_stream()?, Gpu::new(0)?];
+    let their_spares = [others[0].zeros::<u8>(256 << 20)?, others[1].zeros(256 << 20)?];
     for bytes in (8..40).rev().map(|power| 1 << power) {
         hoard.extend(std::iter::from_fn(|| gpu.zeros::<u8>(bytes).ok()));
     }
@@ -106,6 +108,9 @@ fn alone_a_full_card_gives_errors_or_right_answers_and_recovers() -> Result<()> 
     // A stream keeps what it freed, but gives that up for a buffer of another size.
     drop(spare);
     assert!(gpu.zeros::<u8>(20 << 20).is_ok());
-    drop(hoard);
+    // So do the device's other streams. Neither's memory is enough without the other's.
+    drop(their_spares);
+    let halves = [gpu.zeros::<u8>(200 << 20)?, gpu.zeros(200 << 20)?];
+    drop((hoard, halves));
     site.run_all(rng)
 }

@@ -115,6 +115,11 @@ impl Context {
         Self { raw, properties, memory_bytes, kernels: RwLock::default(), _retained }
     }
 
+    /// Whether both are one context of the driver's, as those of `Gpu`s that were opened apart can be.
+    pub fn is(&self, other: &Self) -> bool {
+        self.raw == other.raw
+    }
+
     pub fn enter(&self) -> Result<Entered, Failure> {
         // SAFETY: the context lives as long as `self`.
         unsafe { Entered::new(self.raw) }

@@ -1,15 +1,59 @@
 //! Taking memory from the driver, and giving it back.
 
 use std::ptr;
+use std::sync::Arc;
 
-use cust::sys;
+use cust::sys::{self, CUstream};
+use parking_lot::Mutex;
 
-use super::Queue;
+use super::context::Context;
 use super::driver::{Failure, driver};
+use super::spares::Spares;
 use crate::device::Place;
 
-impl Queue {
-    pub(super) fn allocate(&self, place: Place, bytes: usize) -> Result<u64, Failure> {
+/// One stream's allocator. It is used only while that stream is alive.
+pub struct Allocator {
+    stream: CUstream,
+    context: Arc<Context>,
+    spares: Mutex<Spares>,
+}
+
+// SAFETY: the driver lets any thread use a stream.
+unsafe impl Send for Allocator {}
+// SAFETY: as above.
+unsafe impl Sync for Allocator {}
+
+/// The allocators whose spares go when any stream of their context runs out of memory.
+///
+/// Releasing spares waits for their stream, which would spoil a capture. So a stream leaves the list
+/// while it captures, and a caller's stream, which other code may be capturing, is never on it.
+static LISTED: Mutex<Vec<Arc<Allocator>>> = Mutex::new(Vec::new());
+
+impl Allocator {
+    pub fn new(context: Arc<Context>, stream: CUstream) -> Arc<Self> {
+        Arc::new(Self { stream, spares: Spares::new(context.memory_bytes).into(), context })
+    }
+
+    pub fn list(self: &Arc<Self>) {
+        LISTED.lock().push(self.clone());
+    }
+
+    /// Returns whether it was listed. From then on no other stream waits for this one.
+    pub fn unlist(self: &Arc<Self>) -> bool {
+        LISTED.lock().extract_if(.., |listed| Arc::ptr_eq(listed, self)).count() > 0
+    }
+
+    /// Runs `work` with this allocator off the list.
+    pub fn undisturbed<T>(self: &Arc<Self>, work: impl FnOnce() -> T) -> T {
+        let was_listed = self.unlist();
+        let outcome = work();
+        if was_listed {
+            self.list();
+        }
+        outcome
+    }
+
+    pub fn allocate(&self, place: Place, bytes: usize) -> Result<u64, Failure> {
         if place == Place::Device
             && let Some(address) = self.spares.lock().take(bytes)
         {
@@ -20,13 +64,17 @@ impl Queue {
                 return Err(failure);
             }
             self.release_spares();
+            // The lock is held throughout, which keeps those streams alive and out of captures.
+            for other in LISTED.lock().iter().filter(|other| other.context.is(&self.context)) {
+                other.release_spares();
+            }
             self.ask_driver(place, bytes)
         })
     }
 
     /// # Safety
     /// It is a whole allocation of this stream, and nothing will queue work on it again.
-    pub(super) unsafe fn free(&self, place: Place, address: u64, bytes: usize) {
+    pub unsafe fn free(&self, place: Place, address: u64, bytes: usize) {
         let unwanted = match place {
             Place::Device => self.spares.lock().keep(address, bytes),
             Place::Host => vec![address],
@@ -35,7 +83,7 @@ impl Queue {
         unsafe { self.release(place, unwanted) }
     }
 
-    pub(super) fn release_spares(&self) {
+    pub fn release_spares(&self) {
         let spares = self.spares.lock().take_all();
         // SAFETY: they were freed, and no one has taken them since.
         unsafe { self.release(Place::Device, spares) }

@@ -14,8 +14,7 @@ use std::time::Duration;
 use context::Context;
 use cust::sys::{self, CUstream};
 use driver::{Failure, driver};
-use parking_lot::Mutex;
-use spares::Spares;
+use memory::Allocator;
 
 use super::backend::{Backend, Call, Place, Replay};
 use crate::{Error, Properties, Result};
@@ -27,7 +26,7 @@ struct Queue {
     stream: CUstream,
     owns_stream: bool,
     context: Arc<Context>,
-    spares: Mutex<Spares>,
+    allocator: Arc<Allocator>,
 }
 
 // SAFETY: the driver lets any thread use a stream.
@@ -72,8 +71,11 @@ impl Cuda {
     }
 
     fn on(context: Arc<Context>, stream: CUstream, owns_stream: bool) -> Self {
-        let spares = Spares::new(context.memory_bytes).into();
-        Self(Arc::new(Queue { stream, owns_stream, context, spares }))
+        let allocator = Allocator::new(context.clone(), stream);
+        if owns_stream {
+            allocator.list();
+        }
+        Self(Arc::new(Queue { stream, owns_stream, context, allocator }))
     }
 
     /// Makes driver calls on the stream, with its context current.
@@ -104,7 +106,8 @@ impl Cuda {
 
 impl Drop for Queue {
     fn drop(&mut self) {
-        self.release_spares();
+        self.allocator.unlist();
+        self.allocator.release_spares();
         let _entered = self.context.enter();
         // SAFETY: the stream is alive, and is destroyed only if it is ours.
         unsafe {
@@ -128,7 +131,7 @@ impl Backend for Cuda {
     }
 
     fn allocate(&self, place: Place, bytes: usize) -> Result<u64> {
-        self.0.allocate(place, bytes).map_err(|failure| match place {
+        self.0.allocator.allocate(place, bytes).map_err(|failure| match place {
             _ if !failure.is_out_of_memory() => self.explain(failure),
             Place::Device => Error::OutOfMemory { bytes, place: self.properties().name },
             Place::Host => Error::OutOfMemory { bytes, place: "the host's pinned memory".into() },
@@ -137,7 +140,7 @@ impl Backend for Cuda {
 
     unsafe fn free(&self, place: Place, address: u64, bytes: usize) {
         // SAFETY: as the caller promises.
-        unsafe { self.0.free(place, address, bytes) }
+        unsafe { self.0.allocator.free(place, address, bytes) }
     }
 
     unsafe fn copy_now(&self, from: u64, to: u64, bytes: usize) -> Result<()> {
@@ -225,17 +228,19 @@ impl Backend for Cuda {
     unsafe fn capture(&self, work: &mut dyn FnMut() -> Result<()>) -> Result<Replay> {
         // The relaxed mode lets other threads allocate meanwhile, and this one load a kernel.
         let mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
-        // SAFETY: the stream is alive.
-        self.call(|stream| unsafe { driver!(cuStreamBeginCapture_v2(stream, mode)) })?;
-        let outcome = work();
-        // SAFETY: as above, and the graph is destroyed once.
-        let graph = unsafe {
-            self.create(
-                |raw, stream| driver!(cuStreamEndCapture(stream, raw)),
-                |raw| driver!(cuGraphDestroy(raw)),
-            )
-        };
-        let graph = outcome.and(graph)?;
+        let graph = self.0.allocator.undisturbed(|| {
+            // SAFETY: the stream is alive.
+            self.call(|stream| unsafe { driver!(cuStreamBeginCapture_v2(stream, mode)) })?;
+            let outcome = work();
+            // SAFETY: as above, and the graph is destroyed once.
+            let graph = unsafe {
+                self.create(
+                    |raw, stream| driver!(cuStreamEndCapture(stream, raw)),
+                    |raw| driver!(cuGraphDestroy(raw)),
+                )
+            };
+            outcome.and(graph)
+        })?;
         // SAFETY: the graph is alive, and its executable form is destroyed once.
         let executable = unsafe {
             self.create(
