@@ -5,6 +5,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use std::thread;
 
 use fastrand::Rng;
+use num_integer::gcd;
 
 use crate::fault::{Fault, watch_panics};
 use crate::patience;
@@ -35,9 +36,6 @@ pub(crate) fn coordinates(rank: u64, size: [u32; 3]) -> [u32; 3] {
 
 /// An order of `0..count` that the seed chooses: steps of one length, which shares no factor with it.
 fn scattered(count: u64, seed: u64) -> impl Fn(u64) -> u64 {
-    fn gcd(a: u64, b: u64) -> u64 {
-        if b == 0 { a } else { gcd(b, a % b) }
-    }
     let (mut rng, count) = (Rng::with_seed(seed), count.max(1));
     let (start, mut step) = (rng.u64(..count), rng.u64(..count));
     while gcd(step, count) != 1 {

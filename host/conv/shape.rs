@@ -2,6 +2,7 @@
 
 use std::ops::Deref;
 
+use num_integer::gcd;
 use warpsmith_kernels::conv::{Axis, Divisor, Layout};
 
 use super::{MAX_EXTENT, array_len, product_within};
@@ -155,10 +156,6 @@ impl Geometry {
         }
         Ok(())
     }
-}
-
-fn gcd(a: usize, b: usize) -> usize {
-    if b == 0 { a } else { gcd(b, a % b) }
 }
 
 /// A [`Geometry`] that has passed its [check](Geometry::check). Every convolution call takes one.
