@@ -6,7 +6,7 @@ use warpsmith_std::GlobalMut;
 
 use super::Fp;
 use crate::error::check_len;
-use crate::{Buffer, Error, Gpu, Launch, Result, U256, View, ViewMut};
+use crate::{Buffer, Error, Gpu, Launch, Pinned, Result, U256, View, ViewMut};
 
 /// An input of an element-wise call. Pass `&buffer`, a view, a number or [`InPlace`] for it.
 #[derive(Clone, Copy, Debug)]
@@ -51,7 +51,7 @@ macro_rules! views {
     )*};
 }
 
-views!(View<'a, T>, &View<'a, T>, &'a Buffer<T>, &'a ViewMut<'_, T>);
+views!(View<'a, T>, &View<'a, T>, &'a Buffer<T>, &'a Pinned<T>, &'a ViewMut<'_, T>);
 
 impl<'a, T: Pod> Operand<'a, T> {
     /// A number or an element as its 256 bits, which is all that the kernels see.

@@ -2,7 +2,7 @@
 
 use super::{Csr, Element};
 use crate::error::check_len;
-use crate::{Buffer, Gpu, Result, View, ViewMut};
+use crate::{Buffer, Gpu, Pinned, Result, View, ViewMut};
 
 /// A matrix with a row for each image or filter. Pass `&buffer`, a view or `&csr` for one.
 #[derive(Clone, Copy, Debug)]
@@ -51,7 +51,7 @@ macro_rules! dense_operands {
     )*};
 }
 
-dense_operands!(View<'a, T>, &View<'a, T>, &'a Buffer<T>, &'a ViewMut<'_, T>);
+dense_operands!(View<'a, T>, &View<'a, T>, &'a Buffer<T>, &'a Pinned<T>, &'a ViewMut<'_, T>);
 
 impl<'a, T: Element> From<&'a Csr<T>> for Operand<'a, T> {
     fn from(csr: &'a Csr<T>) -> Self {

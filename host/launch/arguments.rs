@@ -6,7 +6,7 @@ use std::ptr;
 use bytemuck::Pod;
 use warpsmith_std::{Global, GlobalMut, Parameter};
 
-use crate::{Buffer, Gpu, Result, View, ViewMut};
+use crate::{Buffer, Gpu, Pinned, Result, View, ViewMut};
 
 const MAX_ARGUMENTS: usize = 12;
 
@@ -43,8 +43,8 @@ macro_rules! views {
 }
 
 views! {
-    Global from View: View<'_, T>, &Buffer<T>, &ViewMut<'_, T>;
-    GlobalMut from ViewMut: ViewMut<'_, T>, &mut Buffer<T>, &mut ViewMut<'_, T>;
+    Global from View: View<'_, T>, &Buffer<T>, &Pinned<T>, &ViewMut<'_, T>;
+    GlobalMut from ViewMut: ViewMut<'_, T>, &mut Buffer<T>, &mut Pinned<T>, &mut ViewMut<'_, T>;
 }
 
 /// A tuple of up to twelve [`Argument`]s, for a kernel whose parameters are the tuple `P`.

@@ -80,6 +80,17 @@ impl<T: Pod> Pinned<T> {
         self.0.is_empty()
     }
 
+    /// All of it, for the device to read.
+    #[must_use]
+    pub fn view(&self) -> View<'_, T> {
+        self.0.view()
+    }
+
+    /// All of it, for the device to write.
+    pub fn view_mut(&mut self) -> ViewMut<'_, T> {
+        self.0.view_mut()
+    }
+
     /// The elements in `range`, for the device to read.
     pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<View<'_, T>> {
         self.0.slice(range)
@@ -91,29 +102,29 @@ impl<T: Pod> Pinned<T> {
     }
 
     fn start(&self) -> *mut T {
-        ptr::with_exposed_provenance_mut(self.0.view().address() as usize)
+        ptr::with_exposed_provenance_mut(self.view().address() as usize)
     }
 
     fn wait(&self) -> Result<()> {
-        self.0.view().stream.run(|backend| backend.synchronize())
+        self.view().stream.run(|backend| backend.synchronize())
     }
 }
 
 impl<'a, T: Pod> From<&'a Pinned<T>> for View<'a, T> {
     fn from(pinned: &'a Pinned<T>) -> Self {
-        pinned.0.view()
+        pinned.view()
     }
 }
 
 impl<'a, T: Pod> From<&'a mut Pinned<T>> for ViewMut<'a, T> {
     fn from(pinned: &'a mut Pinned<T>) -> Self {
-        pinned.0.view_mut()
+        pinned.view_mut()
     }
 }
 
 impl<T: Pod> fmt::Debug for Pinned<T> {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.debug_tuple("Pinned").field(&self.0.view()).finish()
+        formatter.debug_tuple("Pinned").field(&self.view()).finish()
     }
 }
 

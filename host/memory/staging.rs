@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{iter, panic, thread};
 
 use crate::device::{Backend, copy_on_host};
-use crate::{Gpu, Result, View};
+use crate::{Gpu, Result};
 
 /// On an H100's host, 128 MiB go up in 4.7 ms with these, and in 16.3 by the driver alone. Pieces of
 /// 512 KiB take 7.5. Those of 1 MiB take 6.8 with 4 threads, and 6.1 with 14.
@@ -45,7 +45,7 @@ impl Gpu {
         let taken = AtomicUsize::new(0);
         on_threads((bytes / PIECE_BYTES).min(MAX_THREADS).min(*CORES), || {
             self.stages.lend(self, PIECE_BYTES, |stage| {
-                let stage = View::from(&*stage).address();
+                let stage = stage.view().address();
                 let next = || taken.fetch_add(PIECE_BYTES, Ordering::Relaxed);
                 for start in iter::repeat_with(next).take_while(|&start| start < bytes) {
                     let ([from, to], len) =

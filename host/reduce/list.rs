@@ -10,9 +10,9 @@ use warpsmith_std::{Global, GlobalMut};
 use super::Float;
 use super::parts::{Cutter, Parts};
 use crate::error::check_len;
-use crate::{Buffer, Error, Gpu, Launch, PTX, Result, View, ViewMut};
+use crate::{Buffer, Error, Gpu, Launch, PTX, Pinned, Result, View, ViewMut};
 
-/// What a [`List`] can hold: a buffer, a reference to one, or a view.
+/// What a [`List`] can hold: a buffer or pinned array, a reference to one, or a view.
 ///
 /// # Safety
 /// `view` gives the same elements every time.
@@ -54,8 +54,11 @@ macro_rules! member {
 
 member!(Buffer<T>, |buffer| buffer.into(), buffer.into());
 member!(&mut Buffer<T>, |buffer| Buffer::view(buffer), Buffer::view_mut(buffer));
+member!(Pinned<T>, |pinned| pinned.into(), pinned.into());
+member!(&mut Pinned<T>, |pinned| Pinned::view(pinned), Pinned::view_mut(pinned));
 member!(ViewMut<'_, T>, |view| view.into(), view.into());
 member!(&Buffer<T>, |buffer| Buffer::view(buffer));
+member!(&Pinned<T>, |pinned| Pinned::view(pinned));
 member!(View<'_, T>, |view| *view);
 
 /// Separate buffers that count as one array, such as a model's gradients. [`Gpu::list`] makes it.

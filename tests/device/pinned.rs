@@ -1,10 +1,12 @@
 //! Pinned host memory, and copies that do not wait.
 
-use warpsmith::{Error, Gpu, Pinned, Result};
+use warpsmith::conv::Geometry;
+use warpsmith::{Error, Gpu, Launch, Pinned, Pod, Ptx, Result, U256};
+use warpsmith_kernels::collective::butterfly_max;
 
 use crate::common::{assert_refused, gpu, hold_up, poisoned};
 
-fn pinned(gpu: &Gpu, values: &[i32]) -> Result<Pinned<i32>> {
+fn pinned<T: Pod>(gpu: &Gpu, values: &[T]) -> Result<Pinned<T>> {
     let mut pinned = gpu.pinned(values.len())?;
     pinned.write()?.copy_from_slice(values);
     Ok(pinned)
@@ -48,6 +50,34 @@ fn every_call_takes_pinned_memory_in_the_streams_order() -> Result<()> {
     gpu().block_reverse_into(&output, 3, &mut copy)?;
     gpu().upload_to(&[7, 8], output.slice_mut(1..)?)?;
     assert_eq!((copy.read()?, gpu().sum(&output)?), (&[0, 2, 1][..], 16));
+    Ok(())
+}
+
+#[test]
+fn pinned_memory_serves_as_an_operand_and_a_member_of_a_list() -> Result<()> {
+    let numbers = pinned(gpu(), &[U256::from_u64(2)])?;
+    assert_eq!(gpu().download(&gpu().u256_add(&numbers, U256::ONE)?)?, [U256::from_u64(3)]);
+
+    let (mut image, filter) = (pinned(gpu(), &[3.0_f32, 4.0])?, pinned(gpu(), &[2.0_f32])?);
+    let shape = Geometry::new([1, 1, 1, 2], [1, 1, 1]).check()?;
+    let mut features = poisoned(2);
+    gpu().conv2d(&shape, &filter)?.forward(&image, &mut features)?;
+    assert_eq!(gpu().download(&features)?, [6.0, 8.0]);
+
+    assert_eq!(gpu().sum_many(&gpu().list([&image, &filter])?)?, 9.0);
+    gpu().scale_many_into(&mut gpu().list([&mut image])?, &filter)?;
+    assert_eq!(image.read()?, [6.0, 8.0]);
+    Ok(())
+}
+
+#[test]
+fn pinned_memory_can_be_a_kernels_argument() -> Result<()> {
+    let gpu = Gpu::emulated();
+    let (input, mut output) = (pinned(&gpu, &[4, 8])?, gpu.pinned(2)?);
+    let launch = Launch::new(1, 256);
+    // SAFETY: the lengths agree, and each thread writes an element of its own.
+    unsafe { gpu.launch(&Ptx::NONE, butterfly_max(), launch, (&input, &mut output)) }?;
+    assert_eq!(output.read()?, [8, 8]);
     Ok(())
 }
 
