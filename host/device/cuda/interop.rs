@@ -21,9 +21,26 @@ impl Gpu {
     /// Make it once and keep it: making it allocates, a kernel's first call compiles that kernel, and
     /// dropping it waits for the stream. Queued calls do none of these.
     ///
+    /// ```no_run
+    /// use warpsmith::cust::prelude::{DeviceBuffer, Stream, StreamFlags};
+    ///
+    /// let _context = warpsmith::cust::quick_init()?;
+    /// let stream = Stream::new(StreamFlags::DEFAULT, None)?;
+    /// let (x, mut norm) = (DeviceBuffer::from_slice(&[3.0_f32, 4.0])?, DeviceBuffer::zeroed(1)?);
+    /// // SAFETY: the stream and both buffers outlive `gpu`, and nothing else uses them until the wait.
+    /// unsafe {
+    ///     let gpu = warpsmith::Gpu::from_raw_stream(stream.as_inner())?;
+    ///     gpu.norm_into(gpu.view_of(&x), gpu.view_mut_of(&mut norm))?;
+    ///     stream.synchronize()?;
+    /// }
+    /// assert_eq!(norm.as_host_vec()?, [5.0]);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
     /// # Safety
     /// The stream and its context outlive the `Gpu` and all that it makes. It is not the per-thread
-    /// default stream, which is another stream on every thread.
+    /// default stream, which is another stream on every thread. If other code captures the stream, the
+    /// rules of [`Self::capture`] hold, and the graph runs on this stream or while this stream is idle.
     pub unsafe fn from_raw_stream(stream: CUstream) -> Result<Self> {
         driver::start()?;
         let mut context = ptr::null_mut();
@@ -35,7 +52,7 @@ impl Gpu {
         Self::first_stream(Box::new(Cuda::on(Arc::new(context), stream, false)))
     }
 
-    /// A view of cust's buffer.
+    /// A view of cust's buffer. [`Self::from_raw_stream`] has an example.
     ///
     /// # Safety
     /// As for [`View::from_raw_parts`]: the borrow ends before queued work does.
