@@ -86,6 +86,14 @@ impl Gpu {
     }
 
     /// Queues [`Self::block_reverse`].
+    ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let (input, mut output) = (gpu.upload(&[1, 2, 3])?, gpu.zeros(4)?);
+    /// gpu.block_reverse_into(&input, 3, output.slice_mut(1..)?)?;
+    /// assert_eq!(gpu.download(&output)?, [0, 3, 2, 1]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn block_reverse_into<'a>(
         &self,
         input: impl Into<View<'a, i32>>,

@@ -20,7 +20,9 @@
 //! | a function | a [`Kernel`], for [`Gpu::launch`] |
 //!
 //! A call whose name ends in `_into` is *queued*: it neither waits nor allocates, and is fit for a
-//! CUDA graph. Bad input gets an [`Error`] before anything is launched or written.
+//! CUDA graph. So are a convolution plan's passes. Without `_into`, a call waits for its one value, or
+//! returns a new [`Buffer`]. Outputs come last. Bad input gets an [`Error`] before anything is
+//! launched or written.
 
 pub mod bigint;
 mod collective;

@@ -29,6 +29,16 @@ impl Gpu {
     }
 
     /// Queues [`Self::to_montgomery`]. It cannot wait to refuse a value, so it reduces any.
+    ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// # use warpsmith::bigint::{RuntimeField, U256};
+    /// let field = RuntimeField::new(U256::from_u64(7))?;
+    /// let (values, mut elements) = (gpu.upload(&[3, 9].map(U256::from_u64))?, gpu.zeros(2)?);
+    /// gpu.to_montgomery_into(field, &values, &mut elements)?;
+    /// assert_eq!(gpu.download(&gpu.from_montgomery(field, &elements)?)?, [3, 2].map(U256::from_u64));
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn to_montgomery_into<'a, F: Field>(
         &self,
         field: F,

@@ -64,6 +64,24 @@ impl Gpu {
 
     /// Queues a kernel of `ptx`. On a GPU, a panic in it shows in a later call.
     ///
+    /// ```
+    /// # use warpsmith::{Gpu, Launch, Ptx};
+    /// # use warpsmith_std::prelude::*;
+    /// #[kernel]
+    /// fn double(values: GlobalMut<u32>) {
+    ///     values.write(thread::index_1d(), 2 * values.read(thread::index_1d()));
+    /// }
+    ///
+    /// let gpu = Gpu::emulated();
+    /// let mut values = gpu.upload(&[1, 2])?;
+    /// for _ in 0..3 {
+    ///     // SAFETY: the kernel checks its index, and each thread has an element of its own.
+    ///     unsafe { gpu.enqueue(&Ptx::NONE, double(), Launch::new(1, 2), (&mut values,)) }?;
+    /// }
+    /// assert_eq!(gpu.download(&values)?, [8, 16]); // the only wait
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
+    ///
     /// # Safety
     /// As for [`Self::launch`].
     pub unsafe fn enqueue<P: Copy + Send + Sync + 'static, A: Arguments<P>>(

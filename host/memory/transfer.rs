@@ -70,6 +70,14 @@ impl Gpu {
     /// Queues a copy of `source` into `target`.
     ///
     /// With [`Pinned`](crate::Pinned) memory on one side, this is an upload or download that does not wait.
+    ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let (buffer, mut pinned) = (gpu.upload(&[1, 2, 3])?, gpu.pinned(3)?);
+    /// gpu.copy_into(&buffer, &mut pinned)?;
+    /// assert_eq!(pinned.read()?, [1, 2, 3]); // the wait is here
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn copy_into<'a, T: Pod>(
         &self,
         source: impl Into<View<'a, T>>,

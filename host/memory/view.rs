@@ -46,6 +46,16 @@ impl<'a, T: Pod> View<'a, T> {
 
     /// A view of memory that another library owns.
     ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// # let theirs = gpu.upload(&[3.0_f32, 4.0])?;
+    /// # let (address, len) = (theirs.view().address(), theirs.len());
+    /// // SAFETY: the owner has finished writing the elements, and keeps them until `norm` returns.
+    /// let view = unsafe { warpsmith::View::<f32>::from_raw_parts(&gpu, address, len) };
+    /// assert_eq!(gpu.norm(view)?, 5.0);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
+    ///
     /// # Safety
     /// `len` aligned and written elements lie at `address`, on `gpu`'s device. Until the work queued
     /// on the view has finished, they stay allocated, and only `gpu`'s stream writes them.
@@ -128,6 +138,17 @@ impl<'a, T: Pod> ViewMut<'a, T> {
     }
 
     /// A mutable view of memory that another library owns.
+    ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// # let theirs = gpu.zeros::<u32>(2)?;
+    /// # let (address, len) = (theirs.view().address(), theirs.len());
+    /// // SAFETY: the owner keeps the elements, and leaves them alone until the upload returns.
+    /// let view = unsafe { warpsmith::ViewMut::from_raw_parts(&gpu, address, len) };
+    /// gpu.upload_to(&[7_u32, 8], view)?;
+    /// # assert_eq!(gpu.download(&theirs)?, [7, 8]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     ///
     /// # Safety
     /// As for [`View::from_raw_parts`], except that elements that will only be written may be

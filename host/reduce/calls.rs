@@ -259,6 +259,15 @@ impl Gpu {
     }
 
     /// Queues [`Self::dot`], as one launch.
+    ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let (x, mut products) = (gpu.upload(&[1.0_f32, 2.0, 3.0])?, gpu.zeros(2)?);
+    /// gpu.dot_into(&x, &x, products.slice_mut(..1)?)?;
+    /// gpu.dot_into(x.slice(1..)?, x.slice(..2)?, products.slice_mut(1..)?)?;
+    /// assert_eq!(gpu.download(&products)?, [14.0, 8.0]); // one wait for both
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn dot_into<'a, T: Float>(
         &self,
         left: impl Into<View<'a, T>>,

@@ -214,6 +214,16 @@ impl Gpu {
     /// Queues multiplying all elements of a list by `factor[0]`, as one launch.
     ///
     /// `f16` and `bf16` are multiplied in `f32`.
+    ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let mut list = gpu.list([gpu.upload(&[1.0_f32, 2.0])?, gpu.upload(&[3.0])?])?;
+    /// gpu.scale_many_into(&mut list, &gpu.upload(&[0.5])?)?;
+    /// let buffers = list.into_members();
+    /// assert_eq!(gpu.download(&buffers[0])?, [0.5, 1.0]);
+    /// assert_eq!(gpu.download(&buffers[1])?, [1.5]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn scale_many_into<'a, T: Float>(
         &self,
         list: &mut List<T, impl MemberMut<T>>,

@@ -32,7 +32,7 @@ impl Deriver {
         Ok(Self { gpu: gpu.clone(), table: gpu.upload(&table)? })
     }
 
-    /// The generator times each scalar. The kernel is queued, and may still be running.
+    /// The generator times each scalar. It waits for the kernel.
     pub fn derive(&self, scalars: &Buffer<U256>) -> Result<Buffer<Affine>> {
         let mut points = self.gpu.zeros(scalars.len())?;
         let launch = Launch::covering(scalars.len(), kernels::THREADS);

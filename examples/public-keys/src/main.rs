@@ -22,10 +22,8 @@ fn main() -> Result<()> {
     deriver.derive(&gpu.upload(&scalars[..1])?)?;
 
     let input = gpu.upload(&scalars)?;
-    gpu.synchronize()?;
     let start = Instant::now();
     let points = deriver.derive(&input)?;
-    gpu.synchronize()?;
     println!("{count} points on {} in {:.2?}", gpu.properties().name, start.elapsed());
 
     let points = gpu.download(&points)?;
