@@ -48,7 +48,9 @@ pub use warpsmith_std::{Kernel, U256};
 #[cfg(doctest)]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/collective.md")]
-struct Readme;
+#[doc = include_str!("../docs/reduce.md")]
+#[doc = include_str!("../docs/bigint.md")]
+struct Pages;
 
 /// The library's own kernels.
 #[cfg(feature = "cuda")]
