@@ -36,11 +36,12 @@ pub fn run(bench: &Bench, case: &Case) -> Result<Option<Timing>> {
     }
     let (to, pinned, len) = (case.flag("to"), case.flag("pinned"), values.len());
     let mut host = gpu.pinned(if pinned { len } else { 0 })?;
+    let wait = |()| gpu.synchronize();
     let (timing, right) = if operation == "upload" {
         let mut buffer = bench.poisoned(len)?;
         let timing = if pinned {
             host.write()?.copy_from_slice(&values);
-            bench.time_waiting(case, || gpu.copy_into(&host, &mut buffer))?.0
+            bench.time_waiting(case, || gpu.copy_into(&host, &mut buffer).and_then(wait))?.0
         } else if to {
             bench.time_waiting(case, || gpu.upload_to(&values, &mut buffer))?.0
         } else {
@@ -52,7 +53,8 @@ pub fn run(bench: &Bench, case: &Case) -> Result<Option<Timing>> {
     } else {
         let buffer = gpu.upload(&values)?;
         if pinned {
-            let (timing, ()) = bench.time_waiting(case, || gpu.copy_into(&buffer, &mut host))?;
+            let (timing, ()) =
+                bench.time_waiting(case, || gpu.copy_into(&buffer, &mut host).and_then(wait))?;
             (timing, host.read()? == values)
         } else if to {
             let mut found = vec![0; len];
