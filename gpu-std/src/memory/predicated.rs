@@ -1,8 +1,8 @@
-//! Reading values that may not be there, without a branch.
+//! Reading and writing values that may not be there, without a branch.
 
 use bytemuck::Pod;
 
-use super::Global;
+use super::{Global, GlobalMut, Space, Span};
 use crate::arch::{EMULATED, predicated};
 
 impl<T: Pod> Global<T> {
@@ -55,6 +55,29 @@ impl<T: Pod> Global<T> {
         unsafe { self.read_fours::<W, N, false>(first, stride, count) }
     }
 
+    /// The `N` elements, at most 32, that lie `stride` apart from `first`, with zeros for those whose
+    /// bit of `mask` is clear. They come as in [`Self::read_strided`].
+    ///
+    /// Indices wrap around, so `first` may lie before the view.
+    ///
+    /// # Safety
+    /// The elements that it reads are in bounds.
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn read_masked<W: Pod, const N: usize>(
+        self,
+        first: usize,
+        stride: u32,
+        mask: u32,
+    ) -> [W; N] {
+        const { assert!(size_of::<W>() == size_of::<T>().next_multiple_of(4)) };
+        let (address, mut words) =
+            (self.masked_address::<N>(first, stride, mask), [W::zeroed(); N]);
+        // SAFETY: the caller vouches for the elements.
+        crate::unroll!(for i in 0..N => words[i] = unsafe { predicated::load_masked::<T, W>(address, stride, mask, i as u32) });
+        words
+    }
+
     #[inline(always)]
     #[track_caller]
     unsafe fn read_fours<W: Pod, const N: usize, const EACH: bool>(
@@ -81,6 +104,40 @@ impl<T: Pod> Global<T> {
             ]
         };
         core::array::from_fn(|i| fours[i / 4][i % 4])
+    }
+}
+
+impl<T: Pod> GlobalMut<T> {
+    /// Writes those of `values` whose bit of `mask` is set, where [`Global::read_masked`] would read them.
+    ///
+    /// # Safety
+    /// The elements that it writes are in bounds.
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn write_masked<const N: usize>(
+        self,
+        first: usize,
+        stride: u32,
+        mask: u32,
+        values: [T; N],
+    ) {
+        let address = self.masked_address::<N>(first, stride, mask);
+        // SAFETY: the caller vouches for the elements.
+        crate::unroll!(for i in 0..N => unsafe { predicated::store_masked(address, stride, mask, i as u32, values[i]) });
+    }
+}
+
+impl<T: Pod, S: Space<Address = u64>> Span<T, S> {
+    #[inline(always)]
+    #[track_caller]
+    fn masked_address<const N: usize>(self, first: usize, stride: u32, mask: u32) -> u64 {
+        const { assert!(N <= 32, "a mask has 32 bits") };
+        if EMULATED {
+            for i in 0..N {
+                self.scalar_address(first.wrapping_add(i * stride as usize), mask & 1 << i != 0);
+            }
+        }
+        S::offset(self.address(), first.wrapping_mul(size_of::<T>()))
     }
 
     #[inline(always)]
