@@ -49,6 +49,32 @@ impl Lines {
         let [word, rest] = arch::descriptor(rows.address(), pitch as u32);
         Self([word + first as u32, rest])
     }
+
+    /// Line `i` is two rows of strip `i`, in *strips* that [`swizzle`] lays out.
+    ///
+    /// `rows` starts at a multiple of 1024 bytes. `first` is a multiple of 8 strips, plus the even
+    /// number of the row within each strip. Only [`begin_across`] uses `pitch`.
+    #[inline(always)]
+    #[must_use]
+    pub fn swizzled(rows: Shared<Row>, first: usize, pitch: usize) -> Self {
+        Self([Self::new(rows, first, pitch).0[0], arch::SWIZZLED])
+    }
+}
+
+/// The rows in a strip: 128 bytes, which a copy from global memory writes at once.
+pub const STRIP: usize = 8;
+
+/// Where `row` of `strip` lies. The same row of 8 strips takes every bank once.
+///
+/// ```
+/// use warpsmith_std::warpgroup::swizzle;
+///
+/// assert_eq!([swizzle(0, 2), swizzle(1, 2), swizzle(9, 3)], [2, 11, 74]);
+/// ```
+#[inline(always)]
+#[must_use]
+pub const fn swizzle(strip: usize, row: usize) -> usize {
+    strip * STRIP + (row ^ (strip % STRIP))
 }
 
 /// Begins to add `count` products, from 1 to 16, to `sums`. Unless it must `keep` them, they start from zero.
@@ -71,11 +97,37 @@ pub unsafe fn begin(
     sums: &mut Sums,
 ) {
     assert!(matches!(count, 1..=16), "from 1 to 16 products begin together");
+    // SAFETY: as the caller promises.
+    unsafe { begin_across::<false, false>(format, count, operands, keep, sums) }
+}
+
+/// [`begin`] for 2-byte elements, where the `ROWS`, the `COLUMNS` or both lie *across*.
+///
+/// Each [`Row`] of such an operand holds 8 lines at one of the 16 depths. Those from line `8 * j` on,
+/// at depth `d`, are:
+///
+/// | made by | in |
+/// |---|---|
+/// | [`Lines::new`] | `rows[first + d / 8 * pitch + 8 * j + d % 8]` |
+/// | [`Lines::swizzled`] | `rows[first + j / 8 * pitch + swizzle(d, j % 8)]`, where `first` and `pitch` are multiples of 8 strips |
+///
+/// # Safety
+/// As for [`begin`].
+#[inline(always)]
+#[track_caller]
+pub unsafe fn begin_across<const ROWS: bool, const COLUMNS: bool>(
+    format: Format,
+    count: usize,
+    operands: impl Fn(usize) -> [Lines; 2],
+    keep: bool,
+    sums: &mut Sums,
+) {
+    assert!(!(ROWS || COLUMNS) || !matches!(format, Format::Tf32), "TF32 cannot lie across");
     arch::open(sums);
     crate::unroll!(for i in 0..16 => if i < count {
         let [a, b] = operands(i);
         // SAFETY: as the caller promises.
-        unsafe { arch::start(format, a.0, b.0, keep || i > 0, sums) }
+        unsafe { arch::start::<ROWS, COLUMNS>(format, a.0, b.0, keep || i > 0, sums) }
     });
     arch::commit(sums);
 }

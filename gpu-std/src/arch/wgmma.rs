@@ -38,6 +38,9 @@ pub fn descriptor(address: u32, pitch: u32) -> [u32; 2] {
     [(address >> 4 & 0x3FFF) + (pitch << 16), 8]
 }
 
+/// The second word of a descriptor whose rows are in swizzled strips of 128 bytes, 8 to a core matrix.
+pub const SWIZZLED: u32 = 1 << 30 | 64;
+
 /// Orders the thread's writes to shared memory before the tensor cores' reads.
 #[inline(always)]
 pub fn fence_operands() {
@@ -57,33 +60,39 @@ pub fn open(_sums: &mut [f32; 64]) {
     }
 }
 
-/// Starts `sums = a * b`, plus the old sums if it must `keep` them.
+/// Starts `sums = a * b`, plus the old sums if it must `keep` them. `A` and `B` say which are transposed.
 ///
 /// # Safety
 /// As for [`begin`](crate::warpgroup::begin), between [`open`] and [`commit`].
 #[inline(always)]
 #[track_caller]
-pub unsafe fn start(format: Format, a: [u32; 2], b: [u32; 2], keep: bool, sums: &mut [f32; 64]) {
+pub unsafe fn start<const A: bool, const B: bool>(
+    format: Format,
+    a: [u32; 2],
+    b: [u32; 2],
+    keep: bool,
+    sums: &mut [f32; 64],
+) {
     twins! {
         gpu: {
             macro_rules! start {
-                ($shape:literal, $transposes:literal) => {{
+                ($shape:literal, $transposes:literal $(, $($more:tt)*)?) => {{
                     on_sums!(
                         sums,
                         concat!("{{.reg .pred p; setp.ne.u32 p, {keep}, 0; wgmma.mma_async.sync.aligned.m64n128", $shape, " "),
                         concat!(", {a}, {b}, p, 1, 1", $transposes, ";}}"),
                         a = in(reg64) bytemuck::cast::<_, u64>(a), b = in(reg64) bytemuck::cast::<_, u64>(b),
-                        keep = in(reg32) u32::from(keep)
+                        keep = in(reg32) u32::from(keep) $(, $($more)*)?
                     );
                 }};
             }
             match format {
                 Format::Tf32 => start!("k8.f32.tf32.tf32", ""),
-                Format::F16 => start!("k16.f32.f16.f16", ", 0, 0"),
-                Format::Bf16 => start!("k16.f32.bf16.bf16", ", 0, 0"),
+                Format::F16 => start!("k16.f32.f16.f16", ", {ta}, {tb}", ta = const A as u32, tb = const B as u32),
+                Format::Bf16 => start!("k16.f32.bf16.bf16", ", {ta}, {tb}", ta = const A as u32, tb = const B as u32),
             }
         },
-        cpu: emulate(format, a, b, keep, sums),
+        cpu: emulate(format, (a, A), (b, B), keep, sums),
     }
 }
 
@@ -121,7 +130,13 @@ fn meet(name: &'static str) {
 /// The warp reads each line once, and its lanes then show them to one another.
 #[cfg(not(target_arch = "nvptx64"))]
 #[track_caller]
-fn emulate(format: Format, a: [u32; 2], b: [u32; 2], keep: bool, sums: &mut [f32; 64]) {
+fn emulate(
+    format: Format,
+    a: ([u32; 2], bool),
+    b: ([u32; 2], bool),
+    keep: bool,
+    sums: &mut [f32; 64],
+) {
     let ([x, y, z], [width, height, _]) = (thread::thread_idx(), thread::block_dim());
     let rank = x + width * (y + height * z);
     let row = rank % 128 / 32 * 16 + rank % 32 / 4;
@@ -141,14 +156,23 @@ fn emulate(format: Format, a: [u32; 2], b: [u32; 2], keep: bool, sums: &mut [f32
     }
 }
 
-/// The values in line `index` of an operand.
+/// The values in line `index` of the operand with this descriptor, which may be `transposed`.
 #[cfg(not(target_arch = "nvptx64"))]
 #[track_caller]
-fn line(format: Format, [word, _]: [u32; 2], index: u32) -> [f32; 16] {
-    let (first, pitch) = ((word & 0xFFFF) + index, word >> 16);
-    let halves: [[u32; 4]; 2] =
-        [shared::read_fenced(16 * first), shared::read_fenced(16 * (first + pitch))];
-    bytemuck::cast(
-        bytemuck::cast::<_, [u32; 8]>(halves).map(|word| super::mma::values(format, word)),
-    )
+fn line(format: Format, ([word, rest], transposed): ([u32; 2], bool), index: u32) -> [f32; 16] {
+    let (first, pitch, swizzled) = (word & 0xFFFF, word >> 16, rest == SWIZZLED);
+    let address =
+        |row: u32| 16 * ((first + row) ^ if swizzled { (first + row) >> 3 & 7 } else { 0 });
+    let words: [u32; 8] = if transposed {
+        let row = |depth: u32| match swizzled {
+            true => index / 64 * pitch + depth * 8 + index / 8 % 8,
+            false => depth / 8 * pitch + index / 8 * 8 + depth % 8,
+        };
+        let element = |depth| shared::read_fenced(address(row(depth as u32)) + index % 8 * 2);
+        bytemuck::cast::<[u16; 16], _>(core::array::from_fn(element))
+    } else {
+        let rows = if swizzled { [8 * index, 8 * index + 1] } else { [index, pitch + index] };
+        bytemuck::cast::<[[u32; 4]; 2], _>(rows.map(|row| shared::read_fenced(address(row))))
+    };
+    bytemuck::cast(words.map(|word| super::mma::values(format, word)))
 }
