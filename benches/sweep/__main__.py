@@ -21,6 +21,7 @@ from timing import PeerTimer, compile_kernels, time_ours
 # Each is a module here, with a function `rows`.
 FAMILIES = [
     "collective",
+    "conv",
     "transfer",
 ]
 # A gap counts only if it is also this long, so that a launch's jitter does not lead the list.

@@ -1,5 +1,6 @@
 //! Convolution and its pieces: `OPERATION/TYPE/...`. docs/lowering.md has the grammar.
 
+mod array;
 mod backward;
 mod convert;
 mod layer;
@@ -110,12 +111,15 @@ fn operation<T: Real>(case: &Case) -> Option<Run> {
         "conv_backward_filter" | "conv_backward_values" => backward::filter::<T>,
         "conv_backward_bias" => backward::bias::<T>,
         "conv_plan" => plan::prepare::<T>,
+        "conv_update" => plan::update::<T>,
         "im2col" => lowering::im2col::<T>,
         "im2col_csr" => lowering::im2col_csr::<T>,
         "csr_product" => lowering::csr_product::<T>,
         "col2im" => lowering::col2im::<T>,
         "to_csr" => convert::to_csr::<T>,
         "to_dense" => convert::to_dense::<T>,
+        "csr" => convert::adopt::<T>,
+        "count_nonzero_csr" => convert::count::<T>,
         "reorg" | "reorg_back" => lowering::reorg::<T>,
         _ => return None,
     })

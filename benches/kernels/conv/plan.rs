@@ -1,10 +1,11 @@
 //! Whole convolutions, through a plan.
 
-use anyhow::{Context, Error, Result, ensure};
-use rayon::prelude::*;
-use warpsmith::conv::{Fused, Method, Options, Shape};
+use anyhow::{Context, Result, ensure};
+use warpsmith::conv::{Fused, Method, Operand, Options, Shape};
 
-use super::layer::{self, random};
+use super::array::Array;
+use super::layer::{self, percent};
+use super::lowering::compare;
 use super::reference::{self, HostCsr, Real};
 use crate::{Bench, Case, Timing};
 
@@ -13,53 +14,65 @@ const CHECKED_IMAGES: usize = 3;
 
 pub fn forward<T: Real>(bench: &Bench, case: &Case) -> Result<Timing> {
     let (gpu, shape, is_fused) = (&bench.gpu, layer::shape(case)?, case.flag("fused"));
-    let (weights, images) = (weights::<T>(case, &shape)?, random::<T>(1, shape.input_len(), 0.0));
-    let plan = gpu.conv2d_with(&shape, &gpu.upload(&weights)?, options(case)?)?;
-    let addend = |seed, len| random::<T>(seed, if is_fused { len } else { 0 }, 0.0);
-    let (bias, residual) = (addend(3, shape.filters), addend(4, shape.output_len()));
-    let (input, on_bias, on_residual) =
-        (gpu.upload(&images)?, gpu.upload(&bias)?, gpu.upload(&residual)?);
-    let steps = Fused::new();
-    let steps = if is_fused { steps.bias(&on_bias).residual(&on_residual).relu() } else { steps };
-    let mut features = bench.poisoned(shape.output_len())?;
-    let timing = bench.time(case, |_| plan.forward_fused(&input, steps, &mut features))?;
-
-    let (filter, plane) =
-        (HostCsr::from_dense(shape.filter_size(), &weights), shape.output().iter().product());
-    let tf32 = case.flag("tf32");
-    let check_plane = |(i, found): (usize, &[T])| {
-        let (n, k) = (i / shape.filters, i % shape.filters);
-        if (n + k) % shape.batch >= CHECKED_IMAGES {
-            let is_written = found.iter().all(|value| value.to_f64().is_finite());
-            return is_written.then_some(()).ok_or_else(|| format!("plane {i} is not finite"));
-        }
-        let mut sums = reference::conv2d_plane(&shape, &images, &filter, [n, k]);
-        for (sum, residual) in sums.iter_mut().zip(residual.iter().skip(i * plane)) {
-            sum.add(bias[k].to_f64());
-            sum.add(residual.to_f64());
-            sum.value = sum.value.max(0.0);
-        }
-        if plan.method() == Method::Dense {
-            sums.iter_mut().for_each(|sum| sum.on_tensor_cores::<T>(tf32));
-        }
-        reference::compare(found, &sums)
+    let weights = weights::<T>(bench, case, &shape)?;
+    let images = Array::random(bench, case, 1, shape.input_len(), percent(case, "csr_images")?)?;
+    let sparse = case.text("csr_images").map(|_| gpu.to_csr(shape.input_size(), images.view()));
+    let sparse = sparse.transpose()?;
+    let input = sparse.as_ref().map_or_else(|| images.view().into(), Operand::from);
+    let plan = gpu.conv2d_with(&shape, weights.view(), options(case)?)?;
+    let addend = |seed, len| Array::random(bench, case, seed, if is_fused { len } else { 0 }, 0.0);
+    let (bias, residual) = (addend(3, shape.filters)?, addend(4, shape.output_len())?);
+    let steps = match is_fused {
+        true => Fused::new().bias(bias.view()).residual(residual.view()).relu(),
+        false => Fused::new(),
     };
-    gpu.download(&features)?
-        .par_chunks(plane)
-        .enumerate()
-        .try_for_each(check_plane)
-        .map_err(Error::msg)?;
+    let mut features = Array::poisoned(bench, case, shape.output_len())?;
+    let timing = bench.time(case, |_| plan.forward_fused(input, steps, features.view_mut()))?;
+
+    bench.check(|| {
+        let filter = HostCsr::from_dense(shape.filter_size(), &weights.download(bench)?);
+        let (images, bias, residual) =
+            (images.download(bench)?, bias.download(bench)?, residual.download(bench)?);
+        let (plane, tf32) = (shape.output().iter().product(), case.flag("tf32"));
+        compare(&features.download(bench)?, plane, |i| {
+            let (n, k) = (i / shape.filters, i % shape.filters);
+            let mut sums = ((n + k) % shape.batch < CHECKED_IMAGES)
+                .then(|| reference::conv2d_plane(&shape, &images, &filter, [n, k]))?;
+            for (sum, residual) in sums.iter_mut().zip(residual.iter().skip(i * plane)) {
+                sum.add(bias[k].to_f64());
+                sum.add(residual.to_f64());
+                sum.value = sum.value.max(0.0);
+            }
+            if plan.method() == Method::Dense {
+                sums.iter_mut().for_each(|sum| sum.on_tensor_cores::<T>(tf32));
+            }
+            Some(sums)
+        })
+    })?;
     Ok(timing)
 }
 
 /// Times the planning itself, with the filter on the device.
 pub fn prepare<T: Real>(bench: &Bench, case: &Case) -> Result<Timing> {
     let (gpu, shape, options) = (&bench.gpu, layer::shape(case)?, options(case)?);
-    let weights = weights::<T>(case, &shape)?;
-    let (filter, nonzeros) =
-        (gpu.upload(&weights)?, weights.iter().filter(|it| it.is_nonzero()).count());
-    let (timing, plan) = bench.time_waiting(case, || gpu.conv2d_with(&shape, &filter, options))?;
-    ensure!(plan.filter().entries() == nonzeros, "the plan's filter lacks some nonzeros");
+    let weights = weights::<T>(bench, case, &shape)?;
+    let (timing, plan) =
+        bench.time_waiting(case, || gpu.conv2d_with(&shape, weights.view(), options))?;
+    bench.check(|| {
+        let nonzeros = HostCsr::from_dense(shape.filter_size(), &weights.download(bench)?);
+        Ok(HostCsr::download(gpu, plan.filter())? == nonzeros)
+    })?;
+    Ok(timing)
+}
+
+/// Times a change of the weights.
+pub fn update<T: Real>(bench: &Bench, case: &Case) -> Result<Timing> {
+    let (gpu, shape) = (&bench.gpu, layer::shape(case)?);
+    let weights = weights::<T>(bench, case, &shape)?;
+    let mut plan = gpu.conv2d_with(&shape, weights.view(), options(case)?)?;
+    let values = Array::random(bench, case, 5, plan.filter().entries(), 0.0)?;
+    let timing = bench.time(case, |_| plan.update_values(values.view()))?;
+    bench.check(|| Ok(gpu.download(plan.filter().values())? == values.download(bench)?))?;
     Ok(timing)
 }
 
@@ -71,9 +84,9 @@ pub fn options(case: &Case) -> Result<Options> {
 }
 
 /// Random weights, or those of `filter=NAME`: the file `NAME.npy` in the folder `WARPSMITH_FILTERS`.
-fn weights<T: Real>(case: &Case, shape: &Shape) -> Result<Vec<T>> {
+fn weights<T: Real>(bench: &Bench, case: &Case, shape: &Shape) -> Result<Array<T>> {
     let Some(name) = case.text("filter") else {
-        return Ok(random(2, shape.filter_len(), layer::zeros(case)?));
+        return Array::random(bench, case, 2, shape.filter_len(), percent(case, "zeros")?);
     };
     let folder =
         std::env::var_os("WARPSMITH_FILTERS").context("WARPSMITH_FILTERS names no folder")?;
@@ -88,10 +101,6 @@ fn weights<T: Real>(case: &Case, shape: &Shape) -> Result<Vec<T>> {
         "{} lacks {expected}",
         path.display()
     );
-    Ok(data
-        .as_chunks()
-        .0
-        .iter()
-        .map(|&weight| T::from_f64(f32::from_le_bytes(weight).into()))
-        .collect())
+    let widen = |&weight| T::from_f64(f32::from_le_bytes(weight).into());
+    Array::upload(bench, &data.as_chunks().0.iter().map(widen).collect::<Vec<_>>())
 }
