@@ -1,12 +1,17 @@
 //! A sparse matrix times a dense one.
 
-use warpsmith_kernels::conv::Divisor;
 use warpsmith_kernels::conv::product::{self as kernels, LANES, Sizes};
+use warpsmith_kernels::conv::{Divisor, WideDivisor};
 use warpsmith_std::memory::VECTOR_BYTES;
 
 use super::{Csr, Element, Shape, array_len, is_packed};
 use crate::error::check_len;
 use crate::{Buffer, Gpu, Launch, Result, View, ViewMut};
+
+/// The most columns for which a warp sums each element of a product, if rows are long enough.
+///
+/// On an H100, one column and 8192 rows of 410 entries take 9 us so, and 48 by teams.
+const NARROW: usize = 3;
 
 impl Gpu {
     /// `sparse` times `dense`, which has `width` columns.
@@ -110,6 +115,12 @@ impl Gpu {
             parts: parts as u32,
             lines: lines as u32,
         };
+        if width <= NARROW && sparse.entries() >= 16 * rows {
+            let launch = Launch::covering(32 * product.len(), kernels::VECTOR_THREADS);
+            let arguments = (sizes, WideDivisor::new(width), sparse, dense, product);
+            // SAFETY: the caller vouches for the lengths.
+            return unsafe { self.run(kernels::csr_vectors::<T>(), launch, arguments) };
+        }
         // SAFETY: the caller vouches for the lengths, and the kernel fits the alignment.
         unsafe {
             self.run(kernel, Launch::new(strips * bands, threads), (sizes, sparse, dense, product))

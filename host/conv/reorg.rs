@@ -1,7 +1,7 @@
 //! Between a product's order, `[K, N * P * Q]`, and a batch's, `[N, K * P * Q]`.
 
 use warpsmith_kernels::conv::WideDivisor;
-use warpsmith_kernels::conv::reorg::{self as kernels, THREADS, VECTORS};
+use warpsmith_kernels::conv::reorg::{self as kernels, RUNS, THREADS, VECTORS};
 
 use super::{Element, Shape};
 use crate::error::check_len;
@@ -78,8 +78,8 @@ impl Gpu {
         let bytes = shape.layout().output_plane.get() as usize * size_of::<T>();
         let swap =
             match (source.address() | target.view().address() | bytes as u64).trailing_zeros() {
-                1 => swap_vectors::<T, u16, 1>,
-                2 => swap_vectors::<T, u32, 1>,
+                1 => swap_elements::<T, u16>,
+                2 => swap_elements::<T, u32>,
                 3 => swap_vectors::<T, u32, 2>,
                 _ => swap_vectors::<T, u32, 4>,
             };
@@ -103,4 +103,26 @@ unsafe fn swap_vectors<T: Pod, U: Pod + Send + Sync, const V: usize>(
         (WideDivisor::new(a), b, WideDivisor::new(run), source.cast::<U>()?, target.cast::<U>()?);
     // SAFETY: as the caller promises.
     unsafe { gpu.run(kernels::swap_axes::<U, V>(), launch, arguments) }
+}
+
+/// # Safety
+/// Both views hold `a * b` runs of `bytes`, each aligned for `U`.
+unsafe fn swap_elements<T: Pod, U: Pod + Send + Sync>(
+    gpu: &Gpu,
+    [a, b]: [usize; 2],
+    bytes: usize,
+    source: View<T>,
+    target: ViewMut<T>,
+) -> Result<()> {
+    let run = bytes / size_of::<U>();
+    let launch = Launch::covering(b.div_ceil(RUNS) * a * run, THREADS);
+    let [row, run] = [a * run, run].map(WideDivisor::new);
+    // SAFETY: as the caller promises.
+    unsafe {
+        gpu.run(
+            kernels::swap_elements::<U>(),
+            launch,
+            (b, row, run, source.cast::<U>()?, target.cast::<U>()?),
+        )
+    }
 }

@@ -72,7 +72,9 @@ fn multiply<T: Real>(size @ [rows, depth]: [usize; 2], width: usize, skip: usize
 
 #[test]
 fn products_of_any_proportions_are_right() -> Result<()> {
-    for (size, width) in [([0, 4], 8), ([4, 0], 8), ([4, 4], 0), ([3, 300], 1), ([150, 90], 72)] {
+    for (size, width) in
+        [([0, 4], 8), ([4, 0], 8), ([4, 4], 0), ([3, 300], 1), ([5, 700], 3), ([150, 90], 72)]
+    {
         for skip in 0..2 {
             for_each_type!(multiply(size, width, skip));
         }

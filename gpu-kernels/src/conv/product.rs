@@ -4,7 +4,7 @@ use warpsmith_std::prelude::*;
 
 use super::csr::Sparse;
 use super::strip::Strip;
-use super::{Divisor, Element};
+use super::{Divisor, Element, WideDivisor};
 
 /// Lanes in a team. Their vectors make up one cache line.
 pub const LANES: usize = 8;
@@ -126,5 +126,47 @@ pub unsafe fn csr_product<T: Element, const V: usize, const PACKED: bool>(
     if exists && part == 0 {
         // SAFETY: the product has the row, and the caller vouches for the alignment.
         unsafe { strip.write(product, row as usize, sums.map(T::narrow)) };
+    }
+}
+
+/// Threads in a block of [`csr_vectors`].
+pub const VECTOR_THREADS: u32 = 128;
+/// Entries that a lane of it has in flight.
+const ENTRIES: usize = 4;
+
+/// [`csr_product`] for a few columns, which would leave a team's lanes idle. A warp sums one element.
+///
+/// # Safety
+/// The lengths fit `sizes`, and `width` is its width.
+#[kernel(threads = VECTOR_THREADS, min_blocks = 8, for T in [f32, f64, f16, bf16])]
+pub unsafe fn csr_vectors<T: Element>(
+    sizes: Sizes,
+    width: WideDivisor,
+    sparse: Sparse<T>,
+    dense: Global<T>,
+    product: GlobalMut<T>,
+) {
+    let (index, lanes) = (thread::index_1d() / warp::SIZE as usize, warp::SIZE as usize);
+    let ((row, column), mut sum) = (width.div_rem(index), T::Accumulator::zeroed());
+    // SAFETY: the matrix has the row, its columns are in range, and `read_strided` keeps to its entries.
+    unsafe {
+        let entries = if index < product.len() { sparse.row(row) } else { 0..0 };
+        let first_row = sizes.group.quotient(row as u32) * sizes.depth;
+        for first in
+            thread::strided(entries.start + warp::lane_id() as usize, entries.end, ENTRIES * lanes)
+        {
+            let count = (entries.end - first).div_ceil(lanes).min(ENTRIES);
+            let rows: [u32; ENTRIES] = sparse.columns.read_strided(first, warp::SIZE, count as i32);
+            let mut factors = [[T::zeroed(); 2]; ENTRIES];
+            unroll!(for i in 0..ENTRIES => factors[i] = [
+                sparse.values.read_or_zero(first + i * lanes, i < count),
+                dense.read_or_zero((first_row + rows[i]) as usize * width.get() + column, i < count),
+            ]);
+            unroll!(for i in 0..ENTRIES => sum = math::fma(factors[i][0].widen(), factors[i][1].widen(), sum));
+        }
+        let sum = warp::reduce(sum, |left, right| left + right);
+        if warp::lane_id() == 0 && index < product.len() {
+            product.write_unchecked(index, T::narrow(sum));
+        }
     }
 }
