@@ -1,10 +1,12 @@
 //! The gradients of a convolution, prepared once.
 
-use super::dense::{self, Dense, FilterGradient, Passes};
+use std::cell::LazyCell;
+
+use super::dense::{Dense, FilterGradient, Passes};
 use super::mirror::{Mirror, Mirrored};
 use super::plan::stays_sparse;
 use super::{
-    Csr, Element, Fused, MAX_EXTENT, Method, Operand, Options, Shape, product_within, traffic,
+    Csr, Element, Fused, MAX_EXTENT, Method, Operand, Options, Shape, product_within, scalar,
 };
 use crate::device::Exclusive;
 use crate::error::check_len;
@@ -39,6 +41,8 @@ pub struct Backward<T: Element> {
     places: Buffer<u64>,
     of_data: Data<T>,
     of_filter: FilterGradient<T>,
+    /// The kernel that sums each entry by itself, unless the whole filter's gradient is quicker.
+    of_entries: Option<scalar::Gradient<T>>,
     /// For dense forms of the images, the gradient and the filter's gradient.
     rooms: Exclusive<[Buffer<T>; 3]>,
 }
@@ -89,13 +93,18 @@ impl Gpu {
         let places: Vec<_> =
             entries.iter().map(|(k, column)| (k * filter.size()[1] + column) as u64).collect();
         let of_data = Data::new(self, shape, &filter, &entries, options)?;
+        let of_filter = FilterGradient::new(self, shape, options)?;
+        let of_entries = Some(scalar::Gradient::each(self, shape, places.len())).filter(|each| {
+            stays_sparse(shape, places.len()) || of_filter.yields_to(each.clocks, options)
+        });
         Ok(Backward {
             gpu: self.clone(),
             shape: *shape,
             filter,
             places: self.upload(&places)?,
             of_data,
-            of_filter: FilterGradient::new(self, shape, options)?,
+            of_filter,
+            of_entries,
             rooms: Exclusive::new(&self.stream, [self.zeros(0)?, self.zeros(0)?, self.zeros(0)?]),
         })
     }
@@ -110,21 +119,13 @@ impl<T: Element> Data<T> {
         entries: &[(usize, usize)],
         options: Options,
     ) -> Result<Self> {
-        let (device, mirror) = (gpu.properties(), Mirror::new(shape));
-        let passes = || Passes::backward(gpu, shape, options);
-        let on_all = || match shape.stride {
-            [1, 1] => {
-                traffic::overlap([passes().clocks(), traffic::convolving::<T>(device, shape)])
-            }
-            // Each sweep writes a part of every sector. On ResNet-50's layers that adds 2 to 5 writings.
-            _ => passes().clocks() + 3.0 * traffic::moving::<T>(device, shape.input_len()),
-        };
-        // A stride may have millions of phases. Their launches alone then decide, and none is planned.
-        let is_quicker = |mirror: &Mirror| {
-            let on_entries = mirror.clocks::<T>(gpu, entries.len());
-            on_entries < Passes::<T>::backward_launches(shape) || on_entries < on_all()
-        };
-        Ok(match options.choose(shape, entries.len(), || mirror.as_ref().is_ok_and(is_quicker)) {
+        let mirror = Mirror::new(shape);
+        let on_entries = LazyCell::new(|| match (&mirror, options.method) {
+            (Ok(mirror), None) => mirror.clocks::<T>(gpu, entries.len()),
+            _ => f64::INFINITY,
+        });
+        let passes = || Passes::backward(gpu, shape, options, *on_entries);
+        Ok(match options.choose(shape, entries.len(), || *on_entries < passes().clocks) {
             Method::Dense | Method::Scalar => Self::Dense(passes().prepare(gpu, filter)?),
             method => Self::Sparse(
                 mirror?.prepare(gpu, entries, filter.values(), options.method(method))?.into(),
@@ -166,7 +167,7 @@ impl<T: Element> Backward<T> {
         self.check(gradient, "of_filter", &out, self.shape.filter_len())?;
         self.correlate(images.into(), gradient, out, |images, gradient, out, _| {
             // SAFETY: the arrays are checked, and hold something.
-            unsafe { self.of_filter.whole(&self.gpu, images, gradient, out) }
+            unsafe { self.of_filter.run(&self.gpu, images, gradient, out) }
         })
     }
 
@@ -195,11 +196,11 @@ impl<T: Element> Backward<T> {
         self.check(gradient, "of_values", &out, places.len())?;
         // SAFETY: the arrays are checked, and hold something. The places lie in the filter.
         self.correlate(images.into(), gradient, out, |images, gradient, out, room| unsafe {
-            if stays_sparse(&self.shape, places.len()) || of_filter.is_scalar(gpu, places.len()) {
-                return of_filter.at(gpu, places.view(), images, gradient, out);
+            if let Some(each) = &self.of_entries {
+                return each.run(gpu, places.view(), images, gradient, out);
             }
-            of_filter.whole(gpu, images, gradient, self.fit(room, self.shape.filter_len())?)?;
-            dense::pick(gpu, places.view(), room.view(), out)
+            of_filter.run(gpu, images, gradient, self.fit(room, self.shape.filter_len())?)?;
+            scalar::pick(gpu, places.view(), room.view(), out)
         })
     }
 
@@ -215,8 +216,8 @@ impl<T: Element> Backward<T> {
             return out.fill_bytes(0);
         }
         let [_, room, _] = &mut *self.rooms.lock();
-        // SAFETY: both arrays are checked.
-        unsafe { dense::sum_planes(&self.gpu, &self.shape, self.dense(gradient, room)?, out) }
+        // SAFETY: both arrays are checked, and hold something.
+        unsafe { scalar::sum_planes(&self.gpu, &self.shape, self.dense(gradient, room)?, out) }
     }
 
     /// Queues a change of the filter's values: one for each entry of [`Self::filter`], in its order.

@@ -7,8 +7,8 @@
 use warpsmith_kernels::conv::interleave::{ABSENT, PLANES, THREADS, interleave};
 use warpsmith_kernels::conv::{Axis, WideDivisor};
 
-use super::dense::pick;
 use super::direct::Estimate;
+use super::scalar::pick;
 use super::{Csr, Element, Geometry, Method, Operand, Options, Plan, Shape, traffic};
 use crate::device::Exclusive;
 use crate::{Buffer, Error, Gpu, Launch, Result, View, ViewMut};

@@ -50,6 +50,7 @@ mod operand;
 mod plan;
 mod product;
 mod reorg;
+mod scalar;
 mod shape;
 mod traffic;
 

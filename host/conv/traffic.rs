@@ -6,7 +6,7 @@ use crate::Properties;
 /// Bytes that memory moves in a clock, for each multiprocessor.
 const BANDWIDTH: f64 = 12.0;
 /// Arrays of fewer bytes stay in the L2 cache, and move quicker in proportion.
-const CACHED_BYTES: f64 = 18e6;
+pub const CACHED_BYTES: f64 = 18e6;
 
 /// Reading and writing `len` elements in all.
 pub fn moving<T>(device: &Properties, len: usize) -> f64 {

@@ -55,7 +55,7 @@ pub fn differentiate<T: Real>(shape: &Shape, options: Options, seed: u64) -> Res
         backward.update_values(Offset::upload(&filter.values, 1)?.view())?;
     }
     let check = |what: &str, found: Vec<T>, mut sums: Vec<Sum>| {
-        if options != Options::new().method(Method::Scalar) {
+        if options != options.method(Method::Scalar) {
             sums.iter_mut().for_each(|sum| sum.on_tensor_cores::<T>(options == options.tf32()));
         }
         assert_eq!(compare(&found, &sums), Ok(()), "{what}: {shape:?}, {options:?}, {seed}");

@@ -15,6 +15,7 @@ mod lowering;
 mod onnx;
 mod plan;
 mod reference;
+mod scalar;
 mod shape;
 mod sizes;
 mod tiles;

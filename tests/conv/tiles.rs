@@ -1,5 +1,6 @@
 //! Every kernel of tiles that ships, whether or not the cost model would choose it.
 
+use fastrand::Rng;
 use proptest::prelude::*;
 use warpsmith::conv::{Geometry, Method, Options, Shape};
 use warpsmith::{Gpu, Result, bf16, f16};
@@ -7,16 +8,22 @@ use warpsmith::{Gpu, Result, bf16, f16};
 use crate::backward::differentiate;
 use crate::common::{gpu, hopper, on, seeded};
 use crate::dense::dense;
-use crate::inputs::shapes;
-use crate::plan::convolve_on;
-use crate::reference::Real;
+use crate::inputs::{Offset, shapes};
+use crate::plan::{convolve_on, expected, forward};
+use crate::reference::{HostCsr, Real, compare, random, weight_gradient};
 
 /// Checks `symbol` on layers with ragged edges and two tiles each way, whole and shared among blocks.
 fn check<T: Real>(symbol: &'static str, options: Options) -> Result<()> {
-    let layers = [
-        (1, Geometry::new([2, 24, 8, 10], [136, 2, 3]).padding([1, 1])),
-        (12, Geometry::new([2, 272, 9, 8], [16, 2, 2]).groups(2)),
-    ];
+    let layers = match symbol.ends_with("pixels") {
+        false => [
+            (1, Geometry::new([2, 24, 8, 10], [136, 2, 3]).padding([1, 1])),
+            (12, Geometry::new([2, 272, 9, 8], [16, 2, 2]).groups(2)),
+        ],
+        true => [
+            (1, Geometry::new([3, 21, 8, 11], [133, 1, 1])),
+            (12, Geometry::new([2, 530, 9, 8], [14, 1, 1]).groups(2)),
+        ],
+    };
     for (seed, (multiprocessors, geometry)) in (0..).zip(layers) {
         let (shape, options) = (geometry.check()?, options.kernel(symbol));
         let capability = if symbol.contains("f64") && !symbol.contains("sm90") { 8 } else { 9 };
@@ -76,8 +83,8 @@ fn every_tiling_of_f16_is_right() -> Result<()> {
     check_all::<f16>(
         "f16",
         dense(),
-        "small tall paired stem light_patch deep_patch",
-        "small square",
+        "small tall paired stem light_patch deep_patch flat_pixels",
+        "small square square_pixels square_blocks",
     )
 }
 
@@ -86,8 +93,8 @@ fn every_tiling_of_bf16_is_right() -> Result<()> {
     check_all::<bf16>(
         "bf16",
         dense(),
-        "small tall paired stem light_patch deep_patch",
-        "small square",
+        "small tall paired stem light_patch deep_patch flat_pixels",
+        "small square square_pixels square_blocks",
     )
 }
 
@@ -95,6 +102,47 @@ fn every_tiling_of_bf16_is_right() -> Result<()> {
 fn every_tiling_of_f64_is_right() -> Result<()> {
     check_all::<f64>("f64", dense(), "small", "roomy")?;
     check_all::<f64>("f64_sm90", dense(), "small", "roomy")
+}
+
+#[test]
+fn pixels_are_copied_from_aligned_arrays_and_gathered_from_others() -> Result<()> {
+    let shape = Geometry::new([3, 150, 8, 11], [70, 1, 1]).check()?;
+    let rng = &mut Rng::with_seed(1);
+    let [x, w, dy] = [shape.input_len(), shape.filter_len(), shape.output_len()]
+        .map(|len| random::<f16>(rng, len, 0.0));
+    on(hopper(), || {
+        let (device, filter) = (gpu().with_multiprocessors(3), gpu().upload(&w)?);
+        let plan =
+            device.conv2d_with(&shape, &filter, dense().kernel("dense_sweep_f16_flat_pixels"))?;
+        let options = dense().kernel("dense_gradient_f16_square_pixels");
+        let backward = device.conv2d_backward_with(&shape, &filter, options)?;
+        let features = expected(&plan, &x, &HostCsr::full(shape.filter_size(), &w));
+        let mut weights: Vec<_> =
+            (0..w.len()).map(|i| weight_gradient(&shape, &x, &dy, i)).collect();
+        weights.iter_mut().for_each(|sum| sum.on_tensor_cores::<f16>(false));
+        for skips in [[8, 0], [4, 0], [0, 1]] {
+            let (images, gradient) =
+                (Offset::upload(&x, skips[0])?, Offset::upload(&dy, skips[1])?);
+            assert_eq!(compare(&forward(&plan, images.view())?, &features), Ok(()));
+            let mut found = Offset::poisoned(w.len(), 1);
+            backward.filter_gradient(images.view(), gradient.view(), found.view_mut())?;
+            assert_eq!(compare(&found.download()?, &weights), Ok(()));
+        }
+        Ok(())
+    })
+}
+
+#[test]
+fn blocks_keep_to_the_workspace() -> Result<()> {
+    let shape = Geometry::new([8, 128, 14, 14], [128, 3, 3]).padding([1, 1]).check()?;
+    let filter = hopper().upload(&vec![f16::ONE; shape.filter_len()])?;
+    let bytes = 2 * (shape.input_len() + shape.output_len());
+    for (limit, fits) in [(bytes, true), (bytes - 1, false)] {
+        let options = dense().kernel("dense_gradient_f16_square_blocks").workspace_bytes(limit);
+        let backward = hopper().conv2d_backward_with(&shape, &filter, options)?;
+        assert_eq!(format!("{backward:?}").contains("square_blocks"), fits);
+    }
+    Ok(())
 }
 
 #[test]
@@ -127,6 +175,12 @@ fn far_flung_shapes() -> impl Strategy<Value = Shape> {
 
 proptest! {
     #![proptest_config(seeded(40))]
+
+    #[test]
+    fn blocks_take_any_geometry(shape in shapes(), seed: u64) {
+        let options = dense().kernel("dense_gradient_f16_square_blocks");
+        on(hopper(), || differentiate::<f16>(&shape, options, seed))?;
+    }
 
     /// Every phase of a data gradient takes patches, whatever the layer's stride.
     #[test]

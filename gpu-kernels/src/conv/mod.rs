@@ -17,6 +17,7 @@ pub mod interleave;
 mod layout;
 pub mod product;
 pub mod reorg;
+pub mod scalar;
 mod strip;
 
 pub use divisor::{Divisor, WideDivisor};

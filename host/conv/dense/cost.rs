@@ -6,13 +6,17 @@
 use warpsmith_kernels::conv::Divisor;
 use warpsmith_kernels::conv::dense::schedule::{Schedule, TEAM};
 use warpsmith_kernels::conv::dense::sweep::Sweep;
+use warpsmith_kernels::conv::dense::tiling::Gather;
 use warpsmith_std::mma::Row;
 
+use super::blocks;
 use super::tiles::{Product, Tile};
 use crate::Gpu;
-use crate::conv::traffic;
+use crate::conv::{MAX_EXTENT, traffic};
 use crate::device::Scratch;
 
+/// Under this load an H100 has 1,790 clocks a microsecond, and not the 1,980 that other methods count in.
+pub const SLOWED: f64 = 1980.0 / 1790.0;
 /// A launch, and its first trip to memory.
 pub const LAUNCH: f64 = 2410.0;
 /// The time of a warpgroup's products, over that of warps'.
@@ -22,6 +26,9 @@ const GATHER: f64 = 0.116;
 const IN_LONG_RUNS: f64 = 0.818;
 const SPLITTING: f64 = 1.69;
 const STRIDING: f64 = 1.14;
+/// Copying one element, and the factor for a stride, which reads half of each sector.
+const COPY: f64 = 0.04;
+const HALF_SECTORS: f64 = 3.0;
 /// What a block that is alone on its multiprocessor waits in each stage, and for each patch.
 const STAGE_WAIT: f64 = 550.0;
 const PATCH_WAIT: f64 = 1100.0;
@@ -42,8 +49,16 @@ const MEETING: f64 = 3180.0;
 /// Reading one byte of another block's sums.
 const PARTIAL_BYTE: f64 = 0.0172;
 
+/// The second launch of a filter gradient, and each byte of sums that a multiprocessor reads in it.
+const JOIN: f64 = 4000.0;
+const JOINED_BYTE: f64 = 0.03;
+/// The most tiles that it takes, which keeps its threads within 31 bits.
+const MAX_JOINED: usize = 1 << 14;
+
 /// What the time of a product depends on, besides the share.
+#[derive(Clone, Copy)]
 struct Work {
+    product: Product,
     processors: usize,
     /// The stages of all tiles, and of one.
     total: usize,
@@ -54,7 +69,7 @@ struct Work {
     /// The traffic that adds to the work, and that of the weights, which overlaps it.
     exposed: f64,
     weights: f64,
-    /// Reading the images once more for each further tile down.
+    /// Reading the operands once more for each further tile.
     rereading: f64,
 }
 
@@ -67,11 +82,27 @@ impl Tile {
         // One or a few blocks to a tile, or an even share for each block that the GPU holds.
         let parts = [1, 2, 3, 4, 6, 8].map(|parts| stages.div_ceil(parts));
         let even = (1..=self.resident).map(|blocks| total.div_ceil(most.min(blocks * processors)));
-        let shares = parts.into_iter().chain(even);
-        let allowed = shares.filter(|&share| share % stages == 0 || total.div_ceil(share) <= most);
-        let timed = allowed.map(|share| (share, self.clocks(&work, share)));
-        let (share, clocks) =
-            timed.min_by(|a, b| a.1.total_cmp(&b.1)).expect("whole tiles are allowed");
+        let (tiles, ways) =
+            (total / stages, parts.into_iter().chain(even).map(|share| (share, stages)));
+        // A gradient's tiles can end in empty stages, so that any number of blocks to a tile keep in step.
+        let padded = (1..=self.resident).filter(|_| product == Product::Gradient).map(|blocks| {
+            let share = stages.div_ceil((most.min(blocks * processors) / tiles).max(1));
+            (share, stages.next_multiple_of(share))
+        });
+        let can_share = |total: usize, share| {
+            total.div_ceil(share) <= most
+                && total <= MAX_EXTENT
+                && (product == Product::Sweep || tiles <= MAX_JOINED)
+        };
+        let allowed = ways
+            .chain(padded)
+            .filter(|&(share, stages)| share % stages == 0 || can_share(tiles * stages, share));
+        let timed = allowed.map(|(share, stages)| {
+            (share, stages, self.clocks(&Work { total: tiles * stages, stages, ..work }, share))
+        });
+        let (share, stages, clocks) =
+            timed.min_by(|a, b| a.2.total_cmp(&b.2)).expect("whole tiles are allowed");
+        let total = tiles * stages;
         let [down, across, stages, share] =
             [down, across, stages, share].map(|count| Divisor::new(count as u32));
         (Schedule { down, across, stages, share, total: total as u32 }, clocks)
@@ -93,10 +124,21 @@ impl Tile {
             }
             Product::Sweep => (self.columns as f64, STAGE_WAIT),
         };
-        let gather = GATHER
-            * factor(self.run > 8, IN_LONG_RUNS)
-            * factor(self.split, SPLITTING)
-            * factor(stride > 1, STRIDING);
+        let gather = match self.gather {
+            Gather::Pixels | Gather::Blocks => COPY * factor(stride > 1, HALF_SECTORS),
+            _ => {
+                GATHER
+                    * factor(self.run > 8, IN_LONG_RUNS)
+                    * factor(self.split, SPLITTING)
+                    * factor(stride > 1, STRIDING)
+            }
+        };
+        let blocking = match self.gather {
+            Gather::Blocks => {
+                LAUNCH + traffic::moving::<Row>(gpu.properties(), 2 * blocks::len(view))
+            }
+            _ => 0.0,
+        };
         let multiply = (self.rows * self.columns) as f64 / 4096.0
             * self.product_clocks
             * factor(self.warpgroups, BY_WARPGROUPS);
@@ -109,26 +151,31 @@ impl Tile {
         let moved = bytes + targets * self.element_bytes as f64;
         let (again, packed) = match product {
             Product::Sweep => {
-                ((down - 1) as f64, self.packed_len(view) as f64 * size_of::<Row>() as f64)
+                ((down - 1) as f64 * bytes, self.packed_len(view) as f64 * size_of::<Row>() as f64)
             }
-            Product::Gradient => (0.0, 0.0),
+            Product::Gradient if moved < traffic::CACHED_BYTES => (0.0, 0.0),
+            Product::Gradient => {
+                ((down - 1) as f64 * bytes + (across - 1) as f64 * (moved - bytes), 0.0)
+            }
         };
         let share = if self.resident == 1 { EXPOSED } else { 0.0 };
         Work {
+            product,
             processors: gpu.properties().multiprocessors as usize,
             total: view.groups as usize * down * across * stages,
             stages,
             stage: self.depth as f64 * (multiply + lines * gather),
             wait,
-            exposed: share * traffic::moving::<u8>(gpu.properties(), moved as usize),
+            exposed: blocking + share * traffic::moving::<u8>(gpu.properties(), moved as usize),
             weights: WEIGHTS * traffic::uncached(gpu.properties(), packed),
-            rereading: traffic::uncached(gpu.properties(), again * bytes),
+            rereading: traffic::uncached(gpu.properties(), again),
         }
     }
 
     /// The time of `work`, with `share` stages to a block.
     fn clocks(&self, work: &Work, share: usize) -> f64 {
-        let Work { processors, total, stages, stage, wait, exposed, weights, rereading } = *work;
+        let Work { product, processors, total, stages, stage, wait, exposed, weights, rereading } =
+            *work;
         let double_wait = if self.element_bytes == 8 { DOUBLE_WAIT } else { 0.0 };
         let blocks = total.div_ceil(share).div_ceil(processors);
         let round = |together: usize| together as f64 * stage + wait / together as f64;
@@ -144,6 +191,10 @@ impl Tile {
             + (waves as f64 * round(self.resident) + round(last)) * (share as f64 + tiles * RAMP)
             + written * SUM_BYTE;
         let mut members = stages.div_ceil(share) + straddles;
+        if product == Product::Gradient && members > 1 {
+            clocks += JOIN + written * JOINED_BYTE;
+            members = 1;
+        }
         while members > 1 {
             clocks += MEETING
                 + double_wait

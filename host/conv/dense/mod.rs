@@ -2,26 +2,27 @@
 
 #[macro_use]
 mod tiles;
+mod blocks;
 mod cells;
 mod cost;
 mod gradient;
 mod sweep;
 
-pub(super) use gradient::{FilterGradient, pick, sum_planes};
+pub(super) use gradient::FilterGradient;
 use tiles::{Product, Tile, Tiled};
 use warpsmith_kernels::conv::dense::forward::{PACK_THREADS, dense_sweep, pack_filter};
 use warpsmith_kernels::conv::dense::precision::UNIT;
-use warpsmith_kernels::conv::dense::scalar::{ROWS, THREADS, scalar_sweep};
 use warpsmith_kernels::conv::dense::schedule::Schedule;
 use warpsmith_kernels::conv::dense::sweep::Sweep;
 use warpsmith_kernels::conv::dense::tiling::{
-    DeepPatch, Flat, LightPatch, Paired, Patch, Small, Square, Stem, Tall, Wide,
+    DeepPatch, Flat, FlatPixels, LightPatch, Paired, Patch, Small, Square, Stem, Tall, Wide,
 };
 use warpsmith_kernels::conv::{Divisor, fused};
 use warpsmith_std::mma::Row;
 use warpsmith_std::{Global, GlobalMut};
 
-use super::{Csr, Element, Fused, Method, Options, Shape};
+use super::scalar::{Direction, Scalar};
+use super::{Csr, Element, Fused, Method, Options, Shape, traffic};
 use crate::{Buffer, Gpu, Launch, Result, View, ViewMut};
 
 type SweepParameters<T> = (
@@ -36,30 +37,36 @@ type SweepParameters<T> = (
     GlobalMut<u32>,
 );
 
-/// The choice of a kernel for one sweep.
+/// The tiles for one sweep.
 #[derive(Debug)]
 struct Pass<T: Element> {
     sweep: Sweep,
-    /// `None` for the scalar kernel.
-    tiled: Option<Tiled<SweepParameters<T>>>,
+    tiled: Tiled<SweepParameters<T>>,
+    /// For a source that those do not take. It reads the same packed weights.
+    spare: Tiled<SweepParameters<T>>,
     clocks: f64,
 }
 
 impl<T: Element> Pass<T> {
-    fn new(gpu: &Gpu, sweep: Sweep, options: Options) -> Self {
+    fn new(gpu: &Gpu, sweep: Sweep, options: Options) -> Option<Self> {
         let all = instances!(
             dense_sweep, T, gpu, options,
             split: [Small, Wide, Square, Flat, Stem, Patch],
             plain: [Small, Tall, Paired, Stem, LightPatch, DeepPatch],
+            half: [FlatPixels],
             double: [Small]
         );
-        let on_scalars = scalar_clocks(gpu, &sweep);
-        let on_tiles = tiles::choose(gpu, all, &sweep, Product::Sweep, options)
-            .map(|(tiled, clocks)| (tiled, clocks * bulk::<T>(&sweep, &tiled.tile)));
-        match prefer(options, on_tiles, on_scalars) {
-            Some((tiled, clocks)) => Self { sweep, tiled: Some(tiled), clocks },
-            None => Self { sweep, tiled: None, clocks: on_scalars },
-        }
+        let (tiled, clocks) = tiles::choose(gpu, all.clone(), &sweep, Product::Sweep, options)?;
+        let packing = |tile: Tile| (tile.rows, tile.depth, tile.patches);
+        let spares = all
+            .into_iter()
+            .filter(|it| it.tile.takes(1) && packing(it.tile) == packing(tiled.tile));
+        let spare = match tiled.tile.takes(1) {
+            true => tiled,
+            false => tiles::choose(gpu, spares, &sweep, Product::Sweep, Options::new())?.0,
+        };
+        let clocks = cost::SLOWED * clocks * bulk::<T>(&sweep, &tiled.tile);
+        Some(Self { sweep, tiled, spare, clocks })
     }
 }
 
@@ -85,60 +92,66 @@ fn prefer<K>(options: Options, tiles: Option<(K, f64)>, on_scalars: f64) -> Opti
     })
 }
 
-fn scalar_blocks(sweep: &Sweep) -> (usize, usize) {
-    let bands = ((sweep.groups * sweep.rows.get()) as usize).div_ceil(ROWS);
-    (bands, sweep.positions.div_ceil(THREADS as usize))
-}
-
-fn scalar_clocks(gpu: &Gpu, sweep: &Sweep) -> f64 {
-    let (bands, blocks) = scalar_blocks(sweep);
-    let blocks = (bands * blocks).div_ceil(gpu.properties().multiprocessors as usize) as f64;
-    // On an H100 a tap takes a block 190 clocks, and never less than its reads, which take 600.
-    let taps = f64::from(sweep.channels.get() * sweep.taps.get()) + 3.0;
-    cost::LAUNCH + taps * (190.0 * blocks).max(600.0)
-}
-
-/// The sweeps of a forward pass or a data gradient, each with its kernel, before any memory is spent.
+/// The kernels of a forward pass or a data gradient, before any memory is spent.
 pub(super) struct Passes<T: Element> {
-    passes: Vec<Pass<T>>,
+    /// `None` if the scalar kernel was chosen.
+    tiles: Option<Vec<Pass<T>>>,
+    scalar: Scalar<T>,
     options: Options,
+    /// What they should take, in an H100's clocks at full speed. Tiles are charged for their [`bulk`].
+    pub clocks: f64,
 }
 
 impl<T: Element> Passes<T> {
     pub fn forward(gpu: &Gpu, shape: &Shape, options: Options) -> Self {
-        Self { passes: vec![Pass::new(gpu, sweep::forward(shape), options)], options }
+        let streaming = traffic::convolving::<T>(gpu.properties(), shape);
+        let tiles = Pass::new(gpu, sweep::forward(shape), options)
+            .map(|pass| (traffic::overlap([pass.clocks, streaming]), pass))
+            .map(|(clocks, pass)| (vec![pass], clocks));
+        Self::quicker(tiles, Scalar::new(gpu, shape, Direction::Forward, options), options)
     }
 
-    pub fn backward(gpu: &Gpu, shape: &Shape, options: Options) -> Self {
-        let passes = sweep::backward(shape).into_iter().map(|sweep| Pass::new(gpu, sweep, options));
-        Self { passes: passes.collect(), options }
+    /// A stride may have millions of phases. None is planned if their launches alone outlast the
+    /// scalar kernel, or the clocks of another `rival`.
+    pub fn backward(gpu: &Gpu, shape: &Shape, options: Options, rival: f64) -> Self {
+        let (device, scalar) =
+            (gpu.properties(), Scalar::new(gpu, shape, Direction::Backward, options));
+        let launches = sweep::backward_count(shape) as f64 * cost::LAUNCH;
+        let plan = |()| {
+            let passes = sweep::backward(shape).into_iter().map(|it| Pass::new(gpu, it, options));
+            let passes = passes.collect::<Option<Vec<_>>>()?;
+            let clocks = passes.iter().map(|pass| pass.clocks).sum();
+            let clocks = match shape.stride {
+                [1, 1] => traffic::overlap([clocks, traffic::convolving::<T>(device, shape)]),
+                // Each sweep writes a part of every sector. On ResNet-50's layers that adds 2 to 5 writings.
+                _ => clocks + 3.0 * traffic::moving::<T>(device, shape.input_len()),
+            };
+            Some((passes, clocks))
+        };
+        let tiles = prefer(options, Some(((), launches)), rival.min(scalar.clocks));
+        Self::quicker(tiles.and_then(|(it, _)| plan(it)), scalar, options)
     }
 
-    /// Less than the [`Self::clocks`] of [`Self::backward`], found without planning each of its sweeps.
-    pub fn backward_launches(shape: &Shape) -> f64 {
-        sweep::backward_count(shape) as f64 * cost::LAUNCH
-    }
-
-    /// The time that they should take, in an H100's clocks at full speed. Under this load it has 1,790
-    /// a microsecond, and not 1,980. Tiles are charged for their [`bulk`].
-    pub fn clocks(&self) -> f64 {
-        self.passes.iter().map(|pass| pass.clocks).sum::<f64>() * 1980.0 / 1790.0
+    fn quicker(tiles: Option<(Vec<Pass<T>>, f64)>, scalar: Scalar<T>, options: Options) -> Self {
+        let (tiles, clocks) = prefer(options, tiles, scalar.clocks).unzip();
+        Self { tiles, clocks: clocks.unwrap_or(scalar.clocks), scalar, options }
     }
 
     /// Lays `filter` out as the kernels read it.
     pub fn prepare(self, gpu: &Gpu, filter: &Csr<T>) -> Result<Dense<T>> {
-        let with_room = |pass: Pass<T>| {
-            let mut len = 0;
-            if let Some(Tiled { tile, .. }) = pass.tiled {
+        let packed = match self.tiles {
+            None => Packed::Scalar(self.scalar.room(gpu)?, self.scalar.into()),
+            Some(passes) => {
                 gpu.reserve_tiles()?;
-                len = tile.packed_len(&pass.sweep);
+                let with_room =
+                    |pass: Pass<T>| Ok((gpu.zeros(pass.tiled.tile.packed_len(&pass.sweep))?, pass));
+                Packed::Tiles(passes.into_iter().map(with_room).collect::<Result<_>>()?)
             }
-            Ok((pass, gpu.zeros(len)?))
         };
-        let passes = self.passes.into_iter().map(with_room).collect::<Result<_>>()?;
         let faster = tiles::is_faster::<T>(gpu, self.options);
-        let mut dense =
-            Dense { passes, weights: gpu.zeros(filter.size().iter().product())?, faster };
+        let len = filter.size().iter().product();
+        let is_full = filter.is_sorted() && filter.entries() == len;
+        let mut dense = Dense { packed, room: gpu.zeros(if is_full { 0 } else { len })?, faster };
         dense.set_weights(gpu, filter)?;
         Ok(dense)
     }
@@ -147,27 +160,44 @@ impl<T: Element> Passes<T> {
 /// [`Passes`] that are ready to launch.
 #[derive(Debug)]
 pub(super) struct Dense<T: Element> {
-    /// Each with its packed weights, if it runs on tiles.
-    passes: Vec<(Pass<T>, Buffer<Row>)>,
-    weights: Buffer<T>,
+    packed: Packed<T>,
+    /// For the filter's dense form. It is empty if the values of the CSR form are that.
+    room: Buffer<T>,
     faster: bool,
+}
+
+/// Kernels, each with the weights as it reads them.
+#[derive(Debug)]
+enum Packed<T: Element> {
+    Tiles(Vec<(Buffer<Row>, Pass<T>)>),
+    Scalar(Buffer<T::Accumulator>, Box<Scalar<T>>),
 }
 
 impl<T: Element> Dense<T> {
     pub fn method(&self) -> Method {
-        let tiled = self.passes.iter().any(|(pass, _)| pass.tiled.is_some());
-        if tiled { Method::Dense } else { Method::Scalar }
+        match self.packed {
+            Packed::Tiles(_) => Method::Dense,
+            Packed::Scalar(..) => Method::Scalar,
+        }
     }
 
-    /// Queues the packing of `filter`, which has the planned size.
+    /// Queues the packing of `filter`, which has the planned pattern.
     pub fn set_weights(&mut self, gpu: &Gpu, filter: &Csr<T>) -> Result<()> {
-        gpu.to_dense_into(filter, &mut self.weights)?;
+        let mut weights = filter.values();
+        if !self.room.is_empty() {
+            gpu.to_dense_into(filter, &mut self.room)?;
+            weights = self.room.view();
+        }
+        let passes = match &mut self.packed {
+            Packed::Tiles(passes) => passes,
+            // SAFETY: both arrays were made for it.
+            Packed::Scalar(packed, scalar) => return unsafe { scalar.pack(gpu, weights, packed) },
+        };
         let kernel = match self.faster {
             true => pack_filter::<T::Faster>(),
             false => pack_filter::<T::Baseline>(),
         };
-        for (Pass { sweep, tiled, .. }, packed) in &mut self.passes {
-            let Some(Tiled { tile, .. }) = tiled else { continue };
+        for (packed, Pass { sweep, tiled: Tiled { tile, .. }, .. }) in passes {
             let launch = Launch::new(packed.len() / (tile.planes * tile.rows), PACK_THREADS);
             let view = tile.view(sweep);
             let (schedule, _) = tile.schedule(gpu, &view, Product::Sweep);
@@ -175,7 +205,7 @@ impl<T: Element> Dense<T> {
                 (Divisor::new(tile.rows as u32), (tile.depth / UNIT) as u32, tile.run as u32);
             // SAFETY: the weights fit the sweep, and `packed` has a stage for each block.
             unsafe {
-                gpu.run(kernel, launch, (view, schedule, rows, units, run, &self.weights, packed))
+                gpu.run(kernel, launch, (view, schedule, rows, units, run, weights, packed))
             }?;
         }
         Ok(())
@@ -193,23 +223,23 @@ impl<T: Element> Dense<T> {
         fused: Fused<T>,
         mut target: ViewMut<T>,
     ) -> Result<()> {
+        let passes = match &self.packed {
+            Packed::Tiles(passes) => passes,
+            Packed::Scalar(packed, scalar) => {
+                // SAFETY: as the caller promises.
+                return unsafe { scalar.run(gpu, batch, packed.view(), source, fused, target) };
+            }
+        };
         let planes = |sweep: &Sweep| batch * (sweep.groups * sweep.rows.get()) as usize;
         let reached =
-            self.passes.iter().map(|(Pass { sweep, .. }, _)| planes(sweep) * sweep.plane.get());
+            passes.iter().map(|(_, Pass { sweep, .. })| planes(sweep) * sweep.plane.get());
         if reached.sum::<usize>() < target.len() {
             target.fill_bytes(0)?;
         }
-        for (pass, packed) in &self.passes {
+        for (packed, pass) in passes {
             let sweep = Sweep { positions: batch * pass.sweep.plane.get(), ..pass.sweep };
-            let Some(Tiled { kernel, tile }) = pass.tiled else {
-                let (bands, blocks) = scalar_blocks(&sweep);
-                let launch = Launch::new(bands * blocks, THREADS);
-                let arguments =
-                    (sweep, Divisor::new(blocks as u32), &self.weights, source, fused, &mut target);
-                // SAFETY: the caller vouches for the arrays, and the grid covers the rows and positions.
-                unsafe { gpu.run(scalar_sweep::<T>(), launch, arguments) }?;
-                continue;
-            };
+            let Tiled { kernel, tile } =
+                if pass.tiled.tile.takes(source.address()) { pass.tiled } else { pass.spare };
             let addresses =
                 target.view().address() | fused.residual.map_or(0, |view| view.address());
             let vectors = planes(&sweep) * sweep.plane.get() == target.len()

@@ -4,19 +4,19 @@ use warpsmith_kernels::conv::Divisor;
 use warpsmith_kernels::conv::dense::patch::BUFFERS;
 use warpsmith_kernels::conv::dense::precision::{Precision, Sum, UNIT};
 use warpsmith_kernels::conv::dense::schedule::Schedule;
-use warpsmith_kernels::conv::dense::sweep::Sweep;
+use warpsmith_kernels::conv::dense::sweep::{Sweep, Track};
 use warpsmith_kernels::conv::dense::tile::Stage;
-use warpsmith_kernels::conv::dense::tiling::Tiling;
+use warpsmith_kernels::conv::dense::tiling::{Gather, Tiling};
 use warpsmith_std::mma::Row;
 
-use super::cells;
+use super::{blocks, cells};
 use crate::conv::{Element, MAX_EXTENT, Options};
 use crate::{Gpu, Kernel, Launch};
 
 /// Lists, as [`Tiled`], the instances of a kernel that multiply `$t` as the `$options` allow.
 ///
-/// The tilings are listed apart for split `f32`, for the other precisions that sum in `f32`, and for
-/// `f64`. That spares the build the CPU forms of instances that do not exist.
+/// The tilings are listed apart for split `f32`, for the other precisions that sum in `f32`, for what
+/// 2-byte types add to those, and for `f64`. That spares the build the CPU forms of instances that do not exist.
 macro_rules! instances {
     ($kernel:ident, $t:ident, $gpu:expr, $options:expr, $($tilings:tt)*) => {
         match tiles::is_faster::<$t>($gpu, $options) {
@@ -24,10 +24,12 @@ macro_rules! instances {
             false => instances!(@of $kernel, $t::Baseline, $($tilings)*),
         }
     };
-    (@of $kernel:ident, $p:ty, split: [$($split:ty),*], plain: [$($plain:ty),*], double: [$($double:ty),*]) => {{
+    (@of $kernel:ident, $p:ty, split: [$($split:ty),*], plain: [$($plain:ty),*], half: [$($half:ty),*], double: [$($double:ty),*]) => {{
         use warpsmith_kernels::conv::dense::precision::Precision;
         if const { <$p>::SPLIT } {
             vec![$(Tiled::new::<$p, $split>($kernel::<$p, $split>())),*]
+        } else if const { <$p>::PARTS == 1 } {
+            vec![$(Tiled::new::<$p, $plain>($kernel::<$p, $plain>()),)* $(Tiled::new::<$p, $half>($kernel::<$p, $half>())),*]
         } else if const { <$p>::FORMAT.is_some() } {
             vec![$(Tiled::new::<$p, $plain>($kernel::<$p, $plain>())),*]
         } else {
@@ -54,6 +56,7 @@ pub struct Tile {
     pub planes: usize,
     pub resident: usize,
     pub warpgroups: bool,
+    pub gather: Gather,
     pub patches: bool,
     pub whole_units: bool,
     pub split: bool,
@@ -81,6 +84,7 @@ impl<A> Tiled<A> {
             planes: Stage::<P, S>::PLANES,
             resident: S::RESIDENT,
             warpgroups: S::WARPGROUPS,
+            gather: S::GATHER,
             patches: S::PATCHES,
             whole_units: S::WHOLE_UNITS,
             split: P::SPLIT,
@@ -110,22 +114,36 @@ pub enum Product {
 /// The instance that should be the quickest, and its clocks. There is none for 2^31 stages or more.
 pub fn choose<A>(
     gpu: &Gpu,
-    all: Vec<Tiled<A>>,
+    all: impl IntoIterator<Item = Tiled<A>>,
     sweep: &Sweep,
     product: Product,
     options: Options,
 ) -> Option<(Tiled<A>, f64)> {
     let timed = all.into_iter().filter_map(|Tiled { kernel, tile }| {
         kernel.symbol().filter(|&symbol| options.kernel.is_none_or(|only| only == symbol))?;
-        let tile = tile.fit(gpu, sweep, product)?;
+        let tile = tile.fit(gpu, sweep, product, options)?;
         Some((Tiled { kernel, tile }, tile.schedule(gpu, &tile.view(sweep), product).1))
     });
     timed.min_by(|a, b| a.1.total_cmp(&b.1))
 }
 
+/// Whether the positions of `sweep` are its source's pixels, and each plane is whole units.
+fn is_pointwise(sweep: &Sweep) -> bool {
+    let is_plain = |track: &Track| {
+        (track.taps.get(), track.source.first, track.positions.get()) == (1, 0, track.source_side)
+            && (track.source.step == 1 || track.source_side == 1)
+    };
+    is_plain(&sweep.y) && is_plain(&sweep.x) && sweep.plane.get().is_multiple_of(UNIT)
+}
+
 impl Tile {
+    /// Whether it can read arrays at these `addresses`.
+    pub fn takes(&self, addresses: u64) -> bool {
+        self.gather != Gather::Pixels || addresses.is_multiple_of(size_of::<Row>() as u64)
+    }
+
     /// The tile with the shared memory that it needs for `sweep`, if it can make that product on `gpu`.
-    fn fit(mut self, gpu: &Gpu, sweep: &Sweep, product: Product) -> Option<Self> {
+    fn fit(mut self, gpu: &Gpu, sweep: &Sweep, product: Product, options: Options) -> Option<Self> {
         let room = gpu.properties().max_shared_bytes as usize;
         if self.patches {
             let lines = BUFFERS * self.rows + cells::of(sweep)?.patch_lines(self.columns);
@@ -139,7 +157,12 @@ impl Tile {
         let total = (sweep.groups as usize * down).saturating_mul(across).saturating_mul(stages);
         let runs = self.shared_bytes <= room
             && (!self.warpgroups || gpu.properties().compute_capability == (9, 0));
-        (runs && (whole || !self.whole_units) && total <= MAX_EXTENT).then_some(self)
+        let suits = match self.gather {
+            Gather::Pixels => is_pointwise(sweep),
+            Gather::Blocks => blocks::len(sweep) <= options.workspace_limit() / size_of::<Row>(),
+            _ => whole || !self.whole_units,
+        };
+        (runs && suits && total <= MAX_EXTENT).then_some(self)
     }
 
     /// `sweep` as the tile's kernel takes it, and as its other methods do.

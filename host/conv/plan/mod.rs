@@ -10,7 +10,7 @@ use workspace::Workspace;
 
 use super::dense::{Dense, Passes};
 use super::direct::{Direct, Estimate};
-use super::{Csr, Element, Fused, Geometry, Operand, Shape, traffic};
+use super::{Csr, Element, Fused, Geometry, Operand, Shape};
 use crate::device::Exclusive;
 use crate::error::check_len;
 use crate::{Gpu, Result, View, ViewMut};
@@ -96,13 +96,12 @@ impl Gpu {
         let filter = filter.into().to_csr("filter", self, shape.filter_size())?;
         let passes = Passes::forward(self, shape, options);
         let on_entries = || Estimate::new::<T>(self.properties(), shape, filter.entries()).clocks;
-        let streaming = traffic::convolving::<T>(self.properties(), shape);
-        let on_all = traffic::overlap([passes.clocks(), streaming]);
-        let prepared = match options.choose(shape, filter.entries(), || on_entries() < on_all) {
-            Method::Dense | Method::Scalar => Prepared::Dense(passes.prepare(self, &filter)?),
-            Method::Direct => Prepared::Direct(Direct::new(self, shape, &filter)?),
-            Method::Lowering => Prepared::Lowering,
-        };
+        let prepared =
+            match options.choose(shape, filter.entries(), || on_entries() < passes.clocks) {
+                Method::Dense | Method::Scalar => Prepared::Dense(passes.prepare(self, &filter)?),
+                Method::Direct => Prepared::Direct(Direct::new(self, shape, &filter)?),
+                Method::Lowering => Prepared::Lowering,
+            };
         let mut workspace = Workspace::new(self, options.workspace_bytes)?;
         if shape.batch > 0 && filter.entries() > 0 {
             let per_image = prepared.workspace_len(shape, options.csr_images);

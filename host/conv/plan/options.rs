@@ -1,5 +1,6 @@
 //! What a caller may decide about a plan.
 
+use super::workspace::DEFAULT_BYTES;
 use crate::conv::Shape;
 
 /// A way to compute a convolution.
@@ -12,7 +13,7 @@ pub enum Method {
     Lowering,
     /// Tiles of a matrix product on tensor cores, with every weight in them.
     Dense,
-    /// A multiply-add for every weight. It suits groups of very few filters.
+    /// A multiply-add for every weight. It suits depthwise layers, and groups of few filters.
     Scalar,
 }
 
@@ -43,7 +44,8 @@ impl Options {
         Self { method: Some(method), ..self }
     }
 
-    /// Considers no tiles but those of the kernel `symbol`, so that tests and tuning can reach each one.
+    /// Considers no tiles but those of the kernel `symbol`, or prefers that scalar kernel, so
+    /// that tests and tuning can reach each one.
     #[doc(hidden)]
     pub fn kernel(self, symbol: &'static str) -> Self {
         Self { kernel: Some(symbol), ..self }
@@ -56,6 +58,8 @@ impl Options {
 
     /// Limits the workspace. The plan then works through the batch in pieces that fit, and is
     /// refused if one image does not. The default is 256 MiB, or what one image needs if that is more.
+    ///
+    /// A filter gradient that would need more takes a slower kernel, which needs none.
     pub fn workspace_bytes(self, bytes: usize) -> Self {
         Self { workspace_bytes: Some(bytes), ..self }
     }
@@ -63,6 +67,11 @@ impl Options {
     /// Sets aside the workspace for CSR images now. Otherwise the first such batch allocates it.
     pub fn csr_images(self) -> Self {
         Self { csr_images: true, ..self }
+    }
+
+    /// The most workspace that a method may take if it can do with less.
+    pub(in crate::conv) fn workspace_limit(&self) -> usize {
+        self.workspace_bytes.unwrap_or(DEFAULT_BYTES)
     }
 
     /// The method for a filter of so many `entries`, estimated only if nothing else decides it.

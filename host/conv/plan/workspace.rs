@@ -3,7 +3,7 @@
 use crate::conv::Element;
 use crate::{Buffer, Error, Gpu, Result, ViewMut};
 
-const DEFAULT_BYTES: usize = 256 << 20;
+pub const DEFAULT_BYTES: usize = 256 << 20;
 
 #[derive(Debug)]
 pub struct Workspace<T: Element> {

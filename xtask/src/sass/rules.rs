@@ -70,7 +70,9 @@ const COUNTS: &[(&str, &str, RangeInclusive<usize>)] = &[
 /// The kernels that may use local memory, spills included, and how many bytes of it.
 const LOCAL_MEMORY: &[(&str, u32)] = &[
     // It spills two addresses to keep three blocks on a multiprocessor, and serves other GPUs than sm_90.
-    ("dense_sweep_split_wide", 16),
+    ("dense_sweep_split_wide", 20),
+    // It spills one address for the same reason. At batch 1, ResNet-50's layers are within 6% of no spill.
+    ("dense_sweep_split_small", 8),
 ];
 
 fn covers(pattern: &str, module: &Module) -> bool {

@@ -1,17 +1,18 @@
 //! A sweep on tensor cores: packed weights times windows. It is the forward pass, and the data gradient.
 
+use warpsmith_std::math::Float;
 use warpsmith_std::mma::Row;
 use warpsmith_std::prelude::*;
 
-use super::patch;
 use super::pipeline::{self, Feed};
 use super::precision::{F64Sm90, Precision, Split, Sum, Tf32, UNIT};
 use super::schedule::{Place, Schedule};
 use super::sweep::{Sweep, Window};
 use super::tile::{Finished, Held, Stage, skip};
 use super::tiling::{
-    DeepPatch, Flat, LightPatch, Paired, Patch, Small, Square, Stem, Tall, Tiling, Wide,
+    DeepPatch, Flat, FlatPixels, LightPatch, Paired, Patch, Small, Square, Stem, Tall, Tiling, Wide,
 };
+use super::{copied, patch};
 use crate::conv::fused::Fused;
 use crate::conv::{Divisor, Element};
 
@@ -59,16 +60,18 @@ pub unsafe fn pack_filter<P: Precision>(
 ///
 /// # Safety
 /// The arrays fit `sweep`, and [`pack_filter`] made `packed` for this precision and tiling. `schedule`
-/// covers the product, with what `Schedule::work` asks. `vectors` is nonzero only if each four
+/// covers the product, and the block has the tiling's shared memory. The scratch is what
+/// `Schedule::merge` asks. `vectors` is nonzero only if each four
 /// positions write one aligned vector, in the residual as in the target. A tiling of whole units gets
 /// channels that fill them. One of [patches](patch) gets a sweep over cells, and room for its patch.
+/// One of [pixels](copied) gets a sweep whose positions are the pixels, in planes that are aligned for vectors.
 #[kernel(
     threads = S::THREADS, min_blocks = S::RESIDENT,
     for (P, S) in [
         (Split, Small), (Split, Wide), (Split, Square), (Split, Flat), (Split, Stem), (Split, Patch),
         (Tf32, Small), (Tf32, Tall), (Tf32, Paired), (Tf32, Stem), (Tf32, LightPatch),
-        (f16, Small), (f16, Tall), (f16, Paired), (f16, Stem), (f16, LightPatch), (f16, DeepPatch),
-        (bf16, Small), (bf16, Tall), (bf16, Paired), (bf16, Stem), (bf16, LightPatch), (bf16, DeepPatch),
+        (f16, Small), (f16, Tall), (f16, Paired), (f16, Stem), (f16, LightPatch), (f16, DeepPatch), (f16, FlatPixels),
+        (bf16, Small), (bf16, Tall), (bf16, Paired), (bf16, Stem), (bf16, LightPatch), (bf16, DeepPatch), (bf16, FlatPixels),
         (f64, Small), (F64Sm90, Small),
     ]
 )]
@@ -86,9 +89,7 @@ pub unsafe fn dense_sweep<P: Precision, S: Tiling>(
 ) {
     // SAFETY: as the caller promises.
     unsafe {
-        schedule.work::<P, S>(
-            partials,
-            counters,
+        schedule.work::<P>(
             #[inline(always)]
             |Place { group, down, across }, stages| {
                 let (band, first) =
@@ -99,6 +100,15 @@ pub unsafe fn dense_sweep<P: Precision, S: Tiling>(
                 );
                 if const { S::PATCHES } {
                     return patch::product::<P, S>(&sweep, packed, source, (group, first), stages);
+                }
+                if const { S::COPIES } {
+                    return copied::sweep_of_pixels::<P, S>(
+                        &sweep,
+                        packed,
+                        source,
+                        (group, first),
+                        stages,
+                    );
                 }
                 // Columns past the end repeat the last, and are not written.
                 let position =
@@ -114,9 +124,14 @@ pub unsafe fn dense_sweep<P: Precision, S: Tiling>(
                 pipeline::product::<P, S>(&mut feed, stages)
             },
             #[inline(always)]
-            |place, tile| match S::PATCHES || vectors == 0 {
-                true => write::<P, S, 1>(&sweep, place, tile, fused, target),
-                false => write::<P, S, 4>(&sweep, place, tile, fused, target),
+            |tile, mut sums| {
+                if schedule.merge::<P, S>(tile, &mut sums, partials, counters) {
+                    let (place, tile) = (schedule.place(tile), Finished::new(&sums));
+                    match S::PATCHES || vectors == 0 {
+                        true => write::<P, S, 1>(&sweep, place, tile, fused, target),
+                        false => write::<P, S, 4>(&sweep, place, tile, fused, target),
+                    }
+                }
             },
         );
     }
@@ -186,31 +201,41 @@ unsafe fn write<P: Precision, S: Tiling, const V: usize>(
 ) {
     let (lanes, rank) = (S::COLUMNS / V, block::rank() as usize);
     let (column, apart) = (rank % lanes * V, (S::THREADS / lanes) as u32);
+    const { assert!((S::ROWS * S::COLUMNS).is_multiple_of(S::THREADS * V * BATCH)) };
     let (position, top) = (across as usize * S::COLUMNS + column, down * S::ROWS as u32);
     let is_output = position < sweep.positions && (!S::PATCHES || sweep.writes(position));
     let lines = if is_output { (sweep.rows.get() - top).min(S::ROWS as u32) } else { 0 };
     let first = sweep.target(group, position) + top as usize * sweep.target_plane();
-    let index = |line: u32| first + line as usize * sweep.target_plane();
     for start in thread::strided((rank / lanes) as u32, lines, apart * BATCH as u32) {
-        // Lines past the end repeat the last, and are not written.
-        let line = |i: usize| (start + i as u32 * apart).min(lines - 1);
+        let exists = |i: usize| i == 0 || i as u32 * apart < lines - start;
+        // Lines that do not exist repeat the last index. Multiples of the step would stay in registers.
+        let (mut indices, mut next) = ([0; BATCH], first + start as usize * sweep.target_plane());
+        unroll!(for i in 0..BATCH => {
+            indices[i] = next;
+            next += if exists(i + 1) { apart as usize * sweep.target_plane() } else { 0 };
+        });
         let mut sums = [[Sum::<P>::zeroed(); V]; BATCH];
-        // SAFETY: each line is a row of the tile and of the group, and the position is in the batch.
+        // SAFETY: the tile has whole batches. Lines that exist are the group's, and the position is in the batch.
         unsafe {
-            unroll!(for i in 0..BATCH => {
-                let filter = (group * sweep.rows.get() + top + line(i)) as usize;
-                let bias = fused.bias.read_or_zero(filter, !fused.bias.is_empty()).widen();
-                sums[i] = tile.read::<V>(line(i) as usize, column).map(|sum| sum + bias);
-            });
+            unroll!(for i in 0..BATCH => sums[i] = tile.read(start as usize + i * apart as usize, column));
+            if !fused.bias.is_empty() {
+                let filter = (group * sweep.rows.get() + top + start) as usize;
+                unroll!(for i in 0..BATCH => {
+                    let bias = fused.bias.read_or_zero(filter + i * apart as usize, exists(i)).widen();
+                    sums[i] = sums[i].map(|sum| sum + bias);
+                });
+            }
             if !fused.residual.is_empty() {
                 unroll!(for i in 0..BATCH => {
-                    let residual = fused.residual.read_vector_unchecked::<V>(index(line(i)));
+                    let residual = fused.residual.read_vector_unchecked::<V>(indices[i]);
                     unroll!(for j in 0..V => sums[i][j] = sums[i][j] + residual[j].widen());
                 });
             }
-            let rest = Fused { residual: fused.residual.slice_unchecked(0..0), ..fused };
-            unroll!(for i in 0..BATCH => if start + i as u32 * apart < lines {
-                target.write_vector_unchecked(index(line(i)), rest.finish(0, sums[i]));
+            if fused.relu != 0 {
+                unroll!(for i in 0..BATCH => sums[i] = sums[i].map(|sum| sum.max_or_nan(Zeroable::zeroed())));
+            }
+            unroll!(for i in 0..BATCH => if exists(i) {
+                target.write_vector_unchecked(indices[i], sums[i].map(P::Element::narrow));
             });
         }
     }

@@ -5,11 +5,10 @@
 //! | [`sweep`] | the geometry, which describes a forward pass and a data gradient alike |
 //! | [`precision`] | how each element type is laid out for tensor cores, and multiplied |
 //! | [`tiling`], [`tile`] | the sizes of tiles, and their layout in shared memory |
-//! | `pipeline`, [`patch`] | two ways for a block to multiply one tile |
-//! | `totals` | a warpgroup's part in both |
+//! | `pipeline`, [`patch`], [`copied`] | three ways for a block to multiply one tile |
+//! | `totals` | a warpgroup's part in the first two |
 //! | [`schedule`] | how blocks share the tiles |
 //! | [`forward`], [`gradient`] | the two kernels made of those |
-//! | [`scalar`] | their counterparts for layers that would leave a tile nearly empty |
 
 /// `unroll!` for a count of at most 16 that comes from associated constants, which `unroll!` cannot take.
 macro_rules! each {
@@ -35,12 +34,12 @@ fn body(turn: impl FnMut(usize)) -> impl FnMut(usize) {
     turn
 }
 
+pub mod copied;
 pub mod forward;
 pub mod gradient;
 pub mod patch;
 mod pipeline;
 pub mod precision;
-pub mod scalar;
 pub mod schedule;
 pub mod sweep;
 pub mod tile;

@@ -9,7 +9,7 @@ use warpsmith_std::prelude::*;
 use warpsmith_std::warpgroup;
 
 use super::precision::{Fragment, Precision};
-use super::tile::{Stage, Sums, corner, skip};
+use super::tile::{Stage, Sums, corner, first_row, skip};
 use super::tiling::Tiling;
 use super::totals::Totals;
 
@@ -99,8 +99,7 @@ unsafe fn by_warpgroups<P: Precision, S: Tiling, F: Feed<P, S>>(
     feed: &mut F,
     stages: Range<u32>,
 ) -> Sums<P> {
-    // The shuffle shows the assembler that the whole warp agrees, so it can use uniform registers.
-    let top = if S::ROWS > 64 { warp::shuffle(block::rank() / 128 * 64, 0) as usize } else { 0 };
+    let top = first_row::<S>();
     let (count, mut totals) = (stages.end - stages.start, Totals::new());
     for round in 0..count + 2 {
         memory::commit_copies();

@@ -1,15 +1,15 @@
 //! How blocks share a product, so that none idles while others finish a last wave of tiles.
 //!
 //! The stages of all tiles form one sequence, and each block takes an equal stretch of it. Where
-//! several blocks share a tile, their sums are added up a tree of teams. The last of a team to finish
-//! adds them in the blocks' order, so the result does not depend on which that is.
+//! several blocks share a tile, their sums are added in their order. A sweep does that up a tree of
+//! teams, each by the last of its blocks to finish. A filter gradient leaves it to a second launch.
 
 use core::ops::Range;
 
 use warpsmith_std::prelude::*;
 
 use super::precision::{Precision, Sum};
-use super::tile::{Finished, Sums, skip};
+use super::tile::{Sums, skip};
 use super::tiling::Tiling;
 use crate::conv::Divisor;
 
@@ -40,19 +40,20 @@ pub(super) struct Place {
     pub across: u32,
 }
 
+/// Where a tile's sums go, of the block that is so many on from the `first` that shares it.
+#[inline(always)]
+pub(super) fn slot(first: u32, member: u32) -> usize {
+    // A block begins at most one shared tile, and goes on with at most one.
+    (2 * (first + member) + u32::from(member == 0)) as usize
+}
+
 impl Schedule {
-    /// Does the block's share. `multiply` sums some stages of a tile, and `finish` takes a whole one.
-    ///
-    /// # Safety
-    /// The block has the tiling's shared memory. If any tile is shared, each block has a counter, which
-    /// is zero, and room for two tiles in `partials`.
+    /// Does the block's share. `multiply` sums some stages of a tile, and `finish` takes the tile's number and those sums.
     #[inline(always)]
-    pub(super) unsafe fn work<P: Precision, S: Tiling>(
+    pub(super) fn work<P: Precision>(
         &self,
-        partials: GlobalMut<Sum<P>>,
-        counters: GlobalMut<u32>,
         multiply: impl Fn(Place, Range<u32>) -> Sums<P>,
-        finish: impl Fn(Place, Finished<P, S>),
+        finish: impl Fn(u32, Sums<P>),
     ) {
         let begin = thread::block_idx_x() * self.share.get();
         let (mut next, end) = (begin, self.total.min(begin + self.share.get()));
@@ -60,47 +61,42 @@ impl Schedule {
             let (tile, first) = self.stages.div_rem(next);
             let count = (end - next).min(self.stages.get() - first);
             next += count;
-            let mut sums = multiply(self.place(tile), first..first + count);
+            let sums = multiply(self.place(tile), first..first + count);
             // Working the tile out again keeps it out of the registers that the product needs.
-            let tile = self.stages.quotient(next - 1);
-            // SAFETY: as the caller promises.
-            unsafe {
-                if self.merge::<P, S>(tile, &mut sums, partials, counters) {
-                    finish(self.place(tile), Finished::new(&sums));
-                }
-            }
+            finish(self.stages.quotient(next - 1), sums);
             // The threads meet again, which shows the assembler that its counters are the whole warp's.
             block::sync_threads();
         }
     }
 
     #[inline(always)]
-    fn place(&self, tile: u32) -> Place {
+    pub(super) fn place(&self, tile: u32) -> Place {
         let (rest, down) = self.down.div_rem(tile);
         let (group, across) = self.across.div_rem(rest);
         Place { group, down, across }
     }
 
+    /// The first and the last of the blocks that share `tile`.
+    #[inline(always)]
+    pub(super) fn sharers(&self, tile: u32) -> [u32; 2] {
+        let start = tile * self.stages.get();
+        [start, start + self.stages.get() - 1].map(|stage| self.share.quotient(stage))
+    }
+
     /// Hands in the block's `sums` of `tile`. One of the blocks that share it gets the total, and true.
     ///
     /// # Safety
-    /// As for [`Self::work`].
+    /// If any tile is shared, each block has a counter, which is zero, and room for two tiles in `partials`.
     #[inline(always)]
-    unsafe fn merge<P: Precision, S: Tiling>(
+    pub(super) unsafe fn merge<P: Precision, S: Tiling>(
         &self,
         tile: u32,
         sums: &mut Sums<P>,
         partials: GlobalMut<Sum<P>>,
         counters: GlobalMut<u32>,
     ) -> bool {
-        let start = tile * self.stages.get();
-        let [first, last] =
-            [start, start + self.stages.get() - 1].map(|stage| self.share.quotient(stage));
-        // A block begins at most one shared tile, and goes on with at most one.
-        let slot = |member: u32| {
-            let slot = 2 * (first + member) + u32::from(member == 0);
-            slot as usize * S::ROWS * S::COLUMNS + 4 * block::rank() as usize
-        };
+        let [first, last] = self.sharers(tile);
+        let slot = |member| slot(first, member) * S::ROWS * S::COLUMNS + 4 * block::rank() as usize;
         // The members of a team lie `apart`, and each team is one member of the next level's.
         let (blocks, mut member, mut apart) =
             (last - first + 1, thread::block_idx_x() - first, 1_u32);

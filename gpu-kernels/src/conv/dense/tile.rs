@@ -9,6 +9,7 @@ use warpsmith_std::memory::{Space, Span};
 use warpsmith_std::mma::Row;
 use warpsmith_std::prelude::*;
 
+use super::copied;
 use super::precision::{Precision, Sum, UNIT};
 use super::tiling::{Gather, Tiling};
 
@@ -52,14 +53,19 @@ impl<P: Precision, S: Tiling> Stage<P, S> {
             }
         }
         (Gather::Patches(_), _) => Self::DEPTH,
+        (Gather::Pixels | Gather::Blocks, _) => UNIT,
     };
     /// The planes.
     pub const PLANES: usize = P::PARTS * Self::UNITS;
     /// The shared memory of a finished tile.
     pub const TILE_BYTES: usize = S::ROWS * Finished::<P, S>::PITCH * size_of::<Sum<P>>();
-    /// The shared memory of a block without patches: two stages, which the finished tile then replaces.
+    /// The shared memory of a block without patches: its stages, which the finished tile then replaces.
     pub const SHARED_BYTES: usize = {
-        let stages = 2 * Self::PLANES * (S::ROWS + S::COLUMNS + 1) * size_of::<Row>();
+        let (line, lines) = (Self::PLANES * size_of::<Row>(), S::ROWS + S::COLUMNS);
+        let stages = match S::COPIES {
+            true => copied::BUFFERS * lines * line + copied::ALIGNMENT,
+            false => 2 * (lines + 1) * line,
+        };
         if stages > Self::TILE_BYTES { stages } else { Self::TILE_BYTES }
     };
 
@@ -81,7 +87,12 @@ impl<P: Precision, S: Tiling> Stage<P, S> {
     #[inline(always)]
     pub(super) unsafe fn at(first: usize, pitch: usize) -> Self {
         // SAFETY: as the caller promises.
-        Self { rows: unsafe { skip(memory::dynamic_shared(), first) }, pitch, kind: PhantomData }
+        Self::new(unsafe { skip(memory::dynamic_shared(), first) }, pitch)
+    }
+
+    #[inline(always)]
+    pub(super) fn new(rows: Shared<Row>, pitch: usize) -> Self {
+        Self { rows, pitch, kind: PhantomData }
     }
 
     /// The index of a part. The columns' lines follow the rows'.
@@ -143,6 +154,13 @@ impl<P: Precision, S: Tiling> Stage<P, S> {
 pub(super) unsafe fn skip<T: Pod, M: Space>(view: Span<T, M>, count: usize) -> Span<T, M> {
     // SAFETY: as the caller promises.
     unsafe { view.slice_unchecked(count..view.len()) }
+}
+
+/// The warpgroup's first row.
+#[inline(always)]
+pub(super) fn first_row<S: Tiling>() -> usize {
+    // The shuffle shows the assembler that the whole warp agrees, so it can use uniform registers.
+    if S::ROWS > 64 { warp::shuffle(block::rank() / 128 * 64, 0) as usize } else { 0 }
 }
 
 /// The warp's first row and column.

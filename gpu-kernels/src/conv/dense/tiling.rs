@@ -9,6 +9,10 @@ pub enum Gather {
     Runs(usize),
     /// The block stages a [patch](super::patch), with so many units in flight in each thread.
     Patches(usize),
+    /// The block [copies](super::copied) pixels under a window of one tap.
+    Pixels,
+    /// The block [copies](super::copied) units of channels.
+    Blocks,
 }
 
 /// The size of a tile, and of the block that makes it.
@@ -34,13 +38,15 @@ pub trait Tiling: 'static {
     const WARPGROUPS: bool = Self::STRIPS == 4;
     /// Whether it gathers patches.
     const PATCHES: bool = matches!(Self::GATHER, Gather::Patches(_));
+    /// Whether its operands are copied, and pass no register.
+    const COPIES: bool = matches!(Self::GATHER, Gather::Pixels | Gather::Blocks);
     /// Whether it takes only layers whose channels fill their units, and so tests a unit at a time.
     const WHOLE_UNITS: bool = matches!(Self::GATHER, Gather::Runs(most) if most > UNIT);
 }
 
 macro_rules! tilings {
     ($($(#[$doc:meta])* $name:ident: $rows:literal by $columns:literal, warp $bands:literal by $strips:literal,
-       halves $halves:literal, resident $resident:literal, $gather:ident($count:literal);)*) => {$(
+       halves $halves:literal, resident $resident:literal, $gather:ident $(($count:literal))?;)*) => {$(
         $(#[$doc])*
         pub struct $name;
 
@@ -51,7 +57,7 @@ macro_rules! tilings {
             const STRIPS: usize = $strips;
             const HALVES: usize = $halves;
             const RESIDENT: usize = $resident;
-            const GATHER: Gather = Gather::$gather($count);
+            const GATHER: Gather = Gather::$gather $(($count))?;
         }
     )*};
 }
@@ -82,4 +88,11 @@ tilings! {
     LightPatch: 64 by 128, warp 1 by 4, halves 2, resident 3, Patches(4);
     /// The same with half the barriers. In `f16` 128 channels take 25 us, and 29 on `LightPatch`.
     DeepPatch: 64 by 128, warp 1 by 4, halves 4, resident 2, Patches(8);
+
+    /// For sweeps of 1 by 1 windows in `f16`. From 256 channels to 64 it takes 25 us, and 36 on `Paired`.
+    FlatPixels: 64 by 128, warp 1 by 4, halves 2, resident 3, Pixels;
+    /// For their filter gradients. That layer's takes 34 us, and 43 on `Small`.
+    SquarePixels: 128 by 128, warp 1 by 4, halves 2, resident 2, Pixels;
+    /// For other filter gradients in `f16`. 256 channels take 36 us, and 50 on `Square`.
+    SquareBlocks: 128 by 128, warp 1 by 4, halves 2, resident 2, Blocks;
 }

@@ -1,0 +1,269 @@
+//! A tile's product from operands that pass no register: they are copied 16 bytes at a time.
+//!
+//! That takes 2-byte elements, which warpgroups read in either order, and one of two kinds of array.
+//! Under a window of one tap, 8 neighbouring *pixels* of NCHW images will do. Any window can be
+//! copied from *blocks*, where [`block_channels`] has put each pixel's channels in units.
+
+use core::ops::Range;
+
+use warpsmith_std::mma::Row;
+use warpsmith_std::prelude::*;
+use warpsmith_std::warpgroup::{self, Lines, STRIP, swizzle};
+
+use super::precision::{Precision, UNIT};
+use super::schedule::Place;
+use super::sweep::Sweep;
+use super::tile::{Stage, Sums, first_row, skip};
+use super::tiling::Tiling;
+use crate::conv::{Divisor, WideDivisor};
+
+/// The stages in shared memory, of which all but one are on their way.
+pub const BUFFERS: usize = 3;
+/// The buffers start at a multiple of so many bytes, as swizzled operands must.
+pub const ALIGNMENT: usize = 1024;
+/// Threads in a block of [`block_channels`].
+pub const BLOCK_THREADS: u32 = 256;
+/// The depth of a stage, which is a strip of each line.
+const DEPTH: usize = STRIP * UNIT;
+
+/// The products over `stages`. `copy` begins to fill the two operands with one, and `lines` names
+/// a step of each, given the warpgroup's first row.
+///
+/// # Safety
+/// The block has room for the aligned buffers, and both closures keep to their operands.
+#[inline(always)]
+unsafe fn product<P: Precision, S: Tiling, const ROWS_ACROSS: bool, const COLUMNS_ACROSS: bool>(
+    stages: Range<u32>,
+    copy: impl Fn(u32, [Shared<Row>; 2]),
+    lines: impl Fn([Shared<Row>; 2], usize, usize) -> [Lines; 2],
+) -> Sums<P> {
+    let (all, top, mut sums) = (memory::dynamic_shared::<Row>(), first_row::<S>(), [0.0; 64]);
+    let format = P::FORMAT.expect("the precision has such tilings");
+    let start = all.address().wrapping_neg() as usize % ALIGNMENT / size_of::<Row>();
+    // SAFETY: a barrier lies between the reads of each buffer and the writes to it, both ways.
+    unsafe {
+        let buffer = |stage: u32| {
+            let first = start + (stage % BUFFERS as u32) as usize * STRIP * (S::ROWS + S::COLUMNS);
+            [skip(all, first), skip(all, first + STRIP * S::ROWS)]
+        };
+        let ahead = BUFFERS as u32 - 1;
+        for next in stages.start..stages.end + ahead {
+            if next >= stages.start + ahead {
+                memory::wait_for_copies::<{ BUFFERS as u32 - 2 }>();
+                warpgroup::fence_operands();
+                block::sync_threads();
+                let step = |step| lines(buffer(next - ahead), top, step);
+                warpgroup::begin_across::<ROWS_ACROSS, COLUMNS_ACROSS>(
+                    format,
+                    STRIP / 2,
+                    step,
+                    true,
+                    &mut sums,
+                );
+            }
+            if next < stages.end {
+                copy(next, buffer(next));
+            }
+            memory::commit_copies();
+            warpgroup::wait(&mut sums);
+        }
+    }
+    block::sync_threads();
+    bytemuck::cast(sums)
+}
+
+/// Begins to copy 8 elements of `source` to row `to`, or zeros unless they are `wanted`.
+///
+/// # Safety
+/// The row exists. Elements that are `wanted` do too, and are aligned.
+#[inline(always)]
+unsafe fn copy_unit<T: Pod>(
+    operand: Shared<Row>,
+    to: usize,
+    source: Global<T>,
+    from: usize,
+    wanted: bool,
+) {
+    // SAFETY: as the caller promises.
+    unsafe {
+        operand.cast().copy_async_unchecked::<UNIT>(to * UNIT, source.cast::<u16>(), from, wanted)
+    }
+}
+
+/// A sweep's product of the `packed` weights, and the pixels from position `first` on.
+///
+/// # Safety
+/// As for [`product`]. `packed` has those stages. `source` fits `sweep`, whose positions are its
+/// pixels, and each plane is aligned for vectors.
+#[inline(always)]
+pub(super) unsafe fn sweep_of_pixels<P: Precision, S: Tiling>(
+    sweep: &Sweep,
+    packed: Global<Row>,
+    source: Global<P::Element>,
+    (group, first): (u32, usize),
+    stages: Range<u32>,
+) -> Sums<P> {
+    let (rank, lanes) = (block::rank() as usize, S::COLUMNS / UNIT);
+    let (unit, depth, position) = (rank % lanes, rank / lanes, first + rank % lanes * UNIT);
+    let (pixel, _) = sweep.pixel(sweep.window(group, position), (0, 0));
+    let channels = if position < sweep.positions { sweep.channels.get() } else { 0 };
+    let to = unit / STRIP * STRIP * DEPTH + swizzle(depth, unit % STRIP);
+    // SAFETY: as the caller promises. It copies channels of the group, at positions in the batch.
+    unsafe {
+        product::<P, S, false, true>(
+            stages,
+            #[inline(always)]
+            |stage, [rows, columns]| {
+                Stage::<P, S>::new(rows, S::ROWS).copy_weights(packed, stage);
+                let channel = stage * DEPTH as u32 + depth as u32;
+                let from = pixel + channel as usize * sweep.source_plane();
+                each!(for i in 0..DEPTH * S::COLUMNS / UNIT / S::THREADS => {
+                    let later = i * S::THREADS / lanes;
+                    let wanted = channel + (later as u32) < channels;
+                    copy_unit(columns, to + later * STRIP, source, from + later * sweep.source_plane(), wanted);
+                });
+            },
+            #[inline(always)]
+            |[rows, columns], top, step| {
+                [
+                    Lines::new(rows, 2 * step * S::ROWS + top, S::ROWS),
+                    Lines::swizzled(columns, 2 * UNIT * step * STRIP, STRIP * DEPTH),
+                ]
+            },
+        )
+    }
+}
+
+/// A tile of the filter gradient, from pixels.
+///
+/// # Safety
+/// As for [`sweep_of_pixels`], for both arrays.
+#[inline(always)]
+pub(super) unsafe fn gradient_of_pixels<P: Precision, S: Tiling>(
+    sweep: &Sweep,
+    Place { group, down, across }: Place,
+    [gradient, source]: [Global<P::Element>; 2],
+    stages: Range<u32>,
+) -> Sums<P> {
+    let (unit, line) = (block::rank() as usize % STRIP, block::rank() / STRIP as u32);
+    let (row, channel) = (down * S::ROWS as u32 + line, across * S::COLUMNS as u32 + line);
+    let (to, plane) = (swizzle(line as usize, unit), sweep.source_plane());
+    // SAFETY: as the caller promises. It copies planes of the group, at positions in the batch.
+    unsafe {
+        product::<P, S, false, false>(
+            stages,
+            #[inline(always)]
+            |stage, [rows, columns]| {
+                let position = stage as usize * DEPTH + unit * UNIT;
+                let output = sweep.target(group, position) + row as usize * plane;
+                let pixel =
+                    sweep.pixel(sweep.window(group, position), (0, 0)).0 + channel as usize * plane;
+                let exists = position < sweep.positions;
+                each!(for i in 0..S::COLUMNS * STRIP / S::THREADS => {
+                    let later = i * S::THREADS / STRIP;
+                    let (to, on, later) = (to + later * STRIP, later * plane, later as u32);
+                    copy_unit(rows, to, gradient, output + on, exists & (row + later < sweep.rows.get()));
+                    copy_unit(columns, to, source, pixel + on, exists & (channel + later < sweep.channels.get()));
+                });
+            },
+            #[inline(always)]
+            |[rows, columns], top, step| {
+                [
+                    Lines::swizzled(rows, top * STRIP + 2 * step, 1),
+                    Lines::swizzled(columns, 2 * step, 1),
+                ]
+            },
+        )
+    }
+}
+
+/// A tile of the filter gradient, from blocks.
+///
+/// # Safety
+/// As for [`product`]. [`block_channels`] made both arrays of ones that fit `sweep`.
+#[inline(always)]
+pub(super) unsafe fn gradient_of_blocks<P: Precision, S: Tiling>(
+    sweep: &Sweep,
+    Place { group, down, across }: Place,
+    [gradient, source]: [Global<P::Element>; 2],
+    stages: Range<u32>,
+) -> Sums<P> {
+    let units = |planes: Divisor| Divisor::new(planes.get().div_ceil(UNIT as u32));
+    let sweep = &Sweep { rows: units(sweep.rows), channels: units(sweep.channels), ..*sweep };
+    let (rank, each) = (block::rank() as usize, S::COLUMNS / UNIT * DEPTH / S::THREADS);
+    let (depth, unit) = (rank % DEPTH, rank / DEPTH * each);
+    let [row, run] = [down, across].map(|tile| tile * (S::COLUMNS / UNIT) as u32 + unit as u32);
+    let to = depth / UNIT * S::COLUMNS + unit * UNIT + depth % UNIT;
+    // SAFETY: as the caller promises. It copies units of the group, at pixels in the batch.
+    unsafe {
+        product::<P, S, true, true>(
+            stages,
+            #[inline(always)]
+            |stage, [rows, columns]| {
+                let position = stage as usize * DEPTH + depth;
+                let (window, exists) = (sweep.window(group, position), position < sweep.positions);
+                let output = sweep.target(group, position) + row as usize * sweep.target_plane();
+                each!(for i in 0..S::COLUMNS / UNIT * DEPTH / S::THREADS => {
+                    let (to, wanted) = (to + i * UNIT, exists & (row + (i as u32) < sweep.rows.get()));
+                    copy_unit(rows, to, gradient, (output + i * sweep.target_plane()) * UNIT, wanted);
+                    let (channel, tap) = sweep.run(run + i as u32, 1);
+                    let (pixel, inside) = sweep.pixel(window, tap);
+                    let from = (pixel + channel as usize * sweep.source_plane()) * UNIT;
+                    copy_unit(columns, to, source, from, exists & inside & (channel < window.channels));
+                });
+            },
+            #[inline(always)]
+            |[rows, columns], top, step| {
+                let first = 2 * step * S::COLUMNS;
+                [Lines::new(rows, first + top, S::COLUMNS), Lines::new(columns, first, S::COLUMNS)]
+            },
+        )
+    }
+}
+
+/// An array of groups of planes, as [`block_channels`] takes it.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Planes {
+    /// The pixels in a plane.
+    pub pixels: WideDivisor,
+    /// The units that a group's channels take.
+    pub units: WideDivisor,
+    /// Those channels.
+    pub channels: usize,
+    /// The units of all pixels, groups and images.
+    pub len: usize,
+}
+
+/// Copies two arrays from `[groups, channels, pixels]` to `[groups, units, pixels, 8]`, one after the other.
+///
+/// Channels past a group's end become zeros.
+///
+/// # Safety
+/// The arrays fit their planes. `blocks` has room for both, and is aligned.
+#[kernel(threads = BLOCK_THREADS)]
+pub unsafe fn block_channels(
+    first_planes: Planes,
+    second_planes: Planes,
+    first: Global<u16>,
+    second: Global<u16>,
+    blocks: GlobalMut<Row>,
+) {
+    let index = thread::index_1d();
+    let copy = |planes: &Planes, array: Global<u16>, own: usize| {
+        let (unit, pixel) = planes.pixels.div_rem(own);
+        let (group, unit) = planes.units.div_rem(unit);
+        let (channel, pixels) = (unit * UNIT, planes.pixels.get());
+        let from = (group * planes.channels + channel) * pixels + pixel;
+        // SAFETY: it reads channels of the group, and `blocks` has the row.
+        unsafe {
+            let words = array.read_strided(from, pixels as u32, (planes.channels - channel) as i32);
+            blocks.write_vector_unchecked(index, [f16::encode(words)[0]]);
+        }
+    };
+    if index < first_planes.len {
+        copy(&first_planes, first, index);
+    } else if index < blocks.len() {
+        copy(&second_planes, second, index - first_planes.len);
+    }
+}
