@@ -5,9 +5,8 @@
 mod reference;
 
 use anyhow::Result;
-use fastrand::Rng;
 
-use crate::{Bench, Case, Timing};
+use crate::{Bench, Case, Timing, rng};
 
 pub const DEFAULTS: &[&str] =
     &["butterfly_max/n=2^24", "block_votes/n=2^24/block=256", "block_reverse/n=2^24/block=256"];
@@ -28,7 +27,7 @@ fn block(case: &Case) -> Result<u32> {
 fn exchange(bench: &Bench, case: &Case, n: usize, offset: usize) -> Result<Timing> {
     let gpu = &bench.gpu;
     let block = (case.operation() == "block_reverse").then(|| block(case)).transpose()?;
-    let values = bench.input(offset + n, |i| Rng::with_seed(i as u64).i32(..))?;
+    let values = bench.input(offset + n, |i| rng(1, i).i32(..))?;
     let (input, mut output) = (values.slice(offset..)?, bench.poisoned(n)?);
     let timing = bench.time_either(
         case,
@@ -52,7 +51,7 @@ fn exchange(bench: &Bench, case: &Case, n: usize, offset: usize) -> Result<Timin
 
 fn votes(bench: &Bench, case: &Case, n: usize, offset: usize) -> Result<Timing> {
     let (gpu, block) = (&bench.gpu, block(case)?);
-    let values = bench.input(offset + n, |i| Rng::with_seed(i as u64).u8(..2))?;
+    let values = bench.input(offset + n, |i| rng(1, i).u8(..2))?;
     let flags = values.slice(offset..)?;
     let mut votes = bench.poisoned(n.div_ceil(block.max(1) as usize))?;
     let timing = bench.time_either(

@@ -18,6 +18,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail, ensure};
 use case::Case;
 use clap::Parser;
+use fastrand::Rng;
 use indicatif::ProgressBar;
 use timer::{Bench, Timing};
 use warpsmith::{Error, Gpu};
@@ -95,6 +96,11 @@ fn main() -> Result<()> {
     progress.finish_and_clear();
     ensure!(failures == 0, "{failures} of {} cases failed", cases.len());
     Ok(())
+}
+
+/// A generator for element `index` of input `seed`, so that any element can be made again.
+fn rng(seed: u64, index: usize) -> Rng {
+    Rng::with_seed(Rng::with_seed(seed << 48 | index as u64).u64(..))
 }
 
 fn run(bench: &Bench, name: &str) -> Result<Timing> {

@@ -115,8 +115,12 @@ impl Bench {
         let (first, mut times) = (call()?, [f64::NAN; 9]);
         for time in times.iter_mut().filter(|_| self.timed) {
             let start = std::time::Instant::now();
-            drop(call()?);
-            self.gpu.synchronize()?;
+            let made = call()?;
+            // A number is complete already, but a buffer's work may only be queued.
+            if std::mem::needs_drop::<R>() {
+                self.gpu.synchronize()?;
+            }
+            drop(made);
             *time = start.elapsed().as_secs_f64() * 1e6;
         }
         times.sort_by(f64::total_cmp);

@@ -23,6 +23,8 @@ FAMILIES = [
     "collective",
     "conv",
     "transfer",
+    "bigint",
+    "reduce",
 ]
 # A gap counts only if it is also this long, so that a launch's jitter does not lead the list.
 SLACK_US = 3

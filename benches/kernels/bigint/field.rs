@@ -1,15 +1,19 @@
 //! `field_<operation>/<field>/n=N[/in_place]` and `field_<operation>/<field>/chain`, with `/runtime`.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use rayon::prelude::*;
 use warpsmith::bigint::*;
 
-use super::reference::{Residues, big};
+use super::reference::{Residues, big, wrap};
 use super::{Input, calls, check};
 use crate::{Bench, Case, Timing};
 
+/// The calls beside those of `calls::FIELD`. `to` and `from` are the conversions of Montgomery form.
+const OTHERS: &[(&str, usize)] =
+    &[("sum", 1), ("dot", 2), ("sum_of_products", 2), ("elements", 1), ("to", 1), ("from", 1)];
+
 pub fn run(bench: &Bench, case: &Case, name: &str) -> Result<Option<Timing>> {
-    let mut known = calls::FIELD.iter().chain(&[("sum", 1), ("dot", 2)]);
+    let mut known = calls::FIELD.iter().chain(OTHERS);
     let Some(&(_, arity)) = known.find(|call| call.0 == name) else {
         return Ok(None);
     };
@@ -40,16 +44,22 @@ fn in_field<F: Field>(
     if case.flag("chain") {
         return chain(bench, case, field, name, [a, b]);
     }
-    if matches!(name, "sum" | "dot") {
-        return total(bench, case, field, arity, [a, b]);
+    match name {
+        "sum" | "dot" => return total(bench, case, field, arity, [a, b]),
+        "sum_of_products" => return sum_of_products(bench, case, field),
+        "elements" | "to" | "from" => return convert(bench, case, field, name, a),
+        "pow" => {
+            let bits = case.optional("exponent_bits")?.unwrap_or(256);
+            ensure!(matches!(bits, 1..=256), "`exponent_bits` is from 1 to 256");
+            b.most = U256::MAX >> (256 - bits as u32);
+        }
+        _ => {}
     }
-    if name == "pow" {
-        b.most = U256::MAX;
-    }
+    b.scalar = arity > 1 && case.flag("scalar");
     let (n, in_place) = (case.number("n")?, case.flag("in_place"));
     let (x, y, mut output) =
-        (a.upload(gpu, n)?, b.upload(gpu, (arity - 1) * n)?, bench.poisoned(n)?);
-    let operands = [if in_place { Operand::InPlace } else { (&x).into() }, (&y).into()];
+        (a.upload(bench, n)?, b.upload(bench, (arity - 1) * n)?, bench.poisoned(n)?);
+    let operands = [if in_place { Operand::InPlace } else { (&x).into() }, b.operand(&y)];
     if in_place {
         gpu.copy_into(&x, &mut output)?;
     }
@@ -59,8 +69,46 @@ fn in_field<F: Field>(
         gpu.copy_into(&x, &mut output)?;
         calls::field((gpu, field), name, operands, output.view_mut())?;
     }
-    check(gpu, &output, |i| residues.apply(name, a.at(i), b.at(i)))?;
-    Ok(timing.moving(32 * n * (arity + 1)))
+    check(bench, &output, |i| residues.apply(name, a.at(i), b.at(i)))?;
+    Ok(timing.moving(32 * (2 * n + y.len())))
+}
+
+/// Into or out of Montgomery form, or only the check of `field_elements`.
+fn convert<F: Field>(bench: &Bench, case: &Case, field: F, name: &str, a: Input) -> Result<Timing> {
+    let (gpu, residues, n) = (&bench.gpu, Residues::new(field.modulus().get()), case.number("n")?);
+    let (x, mut output) = (a.upload(bench, n)?, bench.poisoned::<U256>(n)?);
+    if name == "elements" {
+        ensure!(case.flag("waiting"), "it always waits: add `/waiting`");
+        let (timing, elements) = bench.time_waiting(case, || gpu.field_elements(field, &x))?;
+        return bench.check(|| Ok(elements.len() == n)).map(|()| timing.moving(32 * n));
+    }
+    let timing = bench.time(case, |_| match name {
+        "to" => gpu.to_montgomery_into(field, &x, output.view_mut().cast()?),
+        _ => gpu.from_montgomery_into(field, x.view().cast::<Fp<F>>()?, &mut output),
+    })?;
+    check(bench, &output, |i| match name {
+        "to" => residues.raw(&big(a.at(i))),
+        _ => wrap(&residues.value(a.at(i))),
+    })?;
+    Ok(timing.moving(64 * n))
+}
+
+fn sum_of_products<F: Field>(bench: &Bench, case: &Case, field: F) -> Result<Timing> {
+    let (gpu, residues, n) = (&bench.gpu, Residues::new(field.modulus().get()), case.number("n")?);
+    let input = |seed| Input::new(seed as u64, field.modulus().get() - U256::ONE);
+    let inputs: Vec<_> = (0..2 * case.number("terms")?).map(input).collect();
+    let buffers: Vec<_> = inputs.iter().map(|it| it.upload(bench, n)).collect::<Result<_>>()?;
+    let terms: Vec<Term<F>> = buffers
+        .chunks(2)
+        .map(|pair| Ok((calls::elements((&pair[0]).into())?, calls::elements((&pair[1]).into())?)))
+        .collect::<Result<_>>()?;
+    let mut output = bench.poisoned::<U256>(n)?;
+    let timing = bench
+        .time(case, |_| gpu.field_sum_of_products_into(field, &terms, output.view_mut().cast()?))?;
+    check(bench, &output, |i| {
+        residues.dot(inputs.chunks(2).map(|pair| (pair[0].at(i), pair[1].at(i))))
+    })?;
+    Ok(timing.moving(32 * n * (inputs.len() + 1)))
 }
 
 /// A sum of one input, or a dot product of two.
@@ -73,18 +121,26 @@ fn total<F: Field>(
 ) -> Result<Timing> {
     let (gpu, residues, n) = (&bench.gpu, Residues::new(field.modulus().get()), case.number("n")?);
     let (x, y, mut output) =
-        (a.upload(gpu, n)?, b.upload(gpu, (arity - 1) * n)?, bench.poisoned::<U256>(1)?);
+        (a.upload(bench, n)?, b.upload(bench, (arity - 1) * n)?, bench.poisoned::<U256>(1)?);
     let (x, y) = (gpu.field_elements(field, &x)?, gpu.field_elements(field, &y)?);
-    let timing = bench.time(case, |_| match arity {
-        1 => gpu.field_sum_into(field, x, output.view_mut().cast()?),
-        _ => gpu.field_dot_into(field, x, y, output.view_mut().cast()?),
-    })?;
+    let timing = if case.flag("waiting") {
+        let (timing, total) = bench.time_waiting(case, || match arity {
+            1 => gpu.field_sum(field, x),
+            _ => gpu.field_dot(field, x, y),
+        })?;
+        gpu.upload_to(&[total.raw()], &mut output).map(|()| timing)?
+    } else {
+        bench.time(case, |_| match arity {
+            1 => gpu.field_sum_into(field, x, output.view_mut().cast()?),
+            _ => gpu.field_dot_into(field, x, y, output.view_mut().cast()?),
+        })?
+    };
     let one = residues.raw(&1_u8.into());
     let pair = |i| (a.at(i), if arity == 1 { one } else { b.at(i) });
     let parts =
         (0..n).into_par_iter().chunks(1 << 12).map(|part| residues.dot(part.into_iter().map(pair)));
-    let expected = parts.reduce(|| U256::ZERO, |a, b| residues.apply("add", a, b));
-    check(gpu, &output, |_| expected)?;
+    let expected = || parts.reduce(|| U256::ZERO, |a, b| residues.apply("add", a, b));
+    bench.check(|| Ok(gpu.download(&output)? == [expected()]))?;
     Ok(timing.moving(32 * n * arity))
 }
 
@@ -104,12 +160,12 @@ fn chain<F: Field>(
     };
     let (gpu, residues) = (&bench.gpu, Residues::new(field.modulus().get()));
     let n = if bench.timed { gpu.properties().multiprocessors as usize * 16_384 } else { 40 };
-    let (x, y, mut output) = (a.upload(gpu, n)?, b.upload(gpu, n)?, bench.poisoned::<U256>(n)?);
+    let (x, y, mut output) = (a.upload(bench, n)?, b.upload(bench, n)?, bench.poisoned::<U256>(n)?);
     let (x, y) = (gpu.field_elements(field, &x)?, gpu.field_elements(field, &y)?);
     let mut timing = bench.time(case, |_| {
         gpu.field_iterate_into(field, (step, count), x, y, output.view_mut().cast()?)
     })?;
-    check(gpu, &output, |i| {
+    check(bench, &output, |i| {
         let (a, b, p) = (a.at(i), b.at(i), &residues.p);
         match step {
             Step::Mul => residues.apply("mul", a, residues.apply("pow", b, count.into())),

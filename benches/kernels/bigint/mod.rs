@@ -7,10 +7,10 @@ mod integer;
 #[path = "../../../tests/bigint/reference.rs"]
 mod reference;
 
-use anyhow::{Result, ensure};
-use fastrand::Rng;
+use anyhow::Result;
 use rayon::prelude::*;
-use warpsmith::{Buffer, Gpu, U256};
+use warpsmith::bigint::Operand;
+use warpsmith::{Buffer, Pod, U256};
 
 use crate::{Bench, Case, Timing};
 
@@ -38,6 +38,7 @@ pub const DEFAULTS: &[&str] = &[
 
 pub fn run(bench: &Bench, case: &Case) -> Result<Option<Timing>> {
     match case.operation().split_once('_') {
+        Some((direction @ ("to" | "from"), "montgomery")) => field::run(bench, case, direction),
         Some(("u256", name)) => integer::run(bench, case, name),
         Some(("field", name)) => field::run(bench, case, name),
         _ => Ok(None),
@@ -52,15 +53,18 @@ struct Input {
     least: U256,
     /// No number is larger.
     most: U256,
+    /// All are the same.
+    scalar: bool,
 }
 
 impl Input {
     fn new(seed: u64, most: U256) -> Self {
-        Self { seed, least: U256::ZERO, most }
+        Self { seed, least: U256::ZERO, most, scalar: false }
     }
 
     fn at(&self, index: usize) -> U256 {
-        let mut rng = Rng::with_seed(Rng::with_seed(self.seed << 48 | index as u64).u64(..));
+        let index = if self.scalar { 0 } else { index };
+        let mut rng = crate::rng(self.seed, index);
         let mut draw = || U256::from_u64_limbs([(); 4].map(|()| rng.u64(..)));
         loop {
             let value = draw() >> self.most.leading_zeros() | self.least;
@@ -70,19 +74,28 @@ impl Input {
         }
     }
 
-    fn upload(&self, gpu: &Gpu, n: usize) -> Result<Buffer<U256>> {
-        Ok(gpu.upload(&(0..n).into_par_iter().map(|i| self.at(i)).collect::<Vec<_>>())?)
+    fn upload(&self, bench: &Bench, n: usize) -> Result<Buffer<U256>> {
+        bench.input(if self.scalar { 0 } else { n }, |i| self.at(i))
+    }
+
+    fn operand<'a>(&self, uploaded: &'a Buffer<U256>) -> Operand<'a, U256> {
+        if self.scalar { self.at(0).into() } else { uploaded.into() }
     }
 }
 
 /// Checks runs of elements at both ends and at 15 places between: big integers are too slow for all.
-fn check(gpu: &Gpu, output: &Buffer<U256>, expected: impl Fn(usize) -> U256 + Sync) -> Result<()> {
+fn check<T: Pod + PartialEq + Sync>(
+    bench: &Bench,
+    output: &Buffer<T>,
+    expected: impl Fn(usize) -> T + Sync,
+) -> Result<()> {
     const RUN: usize = 256;
     let n = output.len();
     for start in (0..n).step_by(RUN.max(n / 16 + 1)).chain([n.saturating_sub(RUN)]) {
-        let run = gpu.download(output.slice(start..n.min(start + RUN))?)?;
-        let right = run.par_iter().enumerate().all(|(i, &result)| result == expected(start + i));
-        ensure!(right, "the output differs from the CPU's");
+        bench.check(|| {
+            let run = bench.gpu.download(output.slice(start..n.min(start + RUN))?)?;
+            Ok(run.par_iter().enumerate().all(|(i, &result)| result == expected(start + i)))
+        })?;
     }
     Ok(())
 }

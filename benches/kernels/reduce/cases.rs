@@ -27,7 +27,7 @@ pub const DEFAULTS: &[&str] = &[
     "segment_sum/f32/n=2^26/len=32",
     "segment_sum/f32/n=2^26/len=256",
     "norm_many/f32/resnet50",
-    "sum/f32/n=2^14/stream/wait",
+    "sum/f32/n=2^14/waiting",
     "mean/f32/n=2^27",
     "any/f32/n=2^27",
     "exact_sum_squares/f32/n=2^27",

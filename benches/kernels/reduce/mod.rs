@@ -3,30 +3,38 @@
 #[path = "../../../tests/reduce/calls.rs"]
 mod calls;
 mod cases;
+mod list;
 mod pool;
 #[path = "../../../tests/reduce/reference.rs"]
 mod reference;
 
 use std::fmt::Debug;
+use std::iter::successors;
 use std::str::FromStr;
 
 use anyhow::{Result, bail, ensure};
 use calls::{Calls, Shape};
 pub use cases::DEFAULTS;
-use pool::{CHUNK, Pool};
+use pool::{Pool, time, time_waiting};
 use rayon::prelude::*;
 use reference::{Number, Summary};
-use warpsmith::reduce::Float;
-use warpsmith::{bf16, f16};
+use warpsmith::reduce::{ExactSum, Float, Matrix};
+use warpsmith::{Buffer, Gpu, View, ViewMut, bf16, f16};
 
 use crate::{Bench, Case, Timing};
 
-const PRODUCTS: [&str; 3] = ["dot", "exact_dot", "exact_sum_squares"];
-const LISTS: [&str; 4] = ["sum_many", "norm_many", "max_abs_many", "scale_many"];
+/// The elements that one core checks at a time.
+const CHUNK: usize = 1 << 16;
+const SUMS: [&str; 2] = ["exact_sum", "exact_add"];
+const PRODUCTS: [&str; 4] = ["dot", "exact_dot", "exact_sum_squares", "exact_add_products"];
+const LISTS: [&str; 5] = ["sum_many", "norm_many", "max_abs_many", "scale_many", "clip_norm"];
 
 pub fn run(bench: &Bench, case: &Case) -> Result<Option<Timing>> {
     let name = case.operation();
-    let floats_only = name == "exact_sum" || PRODUCTS.contains(&name) || LISTS.contains(&name);
+    if name == "segments" {
+        return plan(bench, case).map(Some);
+    }
+    let floats_only = SUMS.contains(&name) || PRODUCTS.contains(&name) || LISTS.contains(&name);
     if !floats_only && !["any", "all"].contains(&name) && !f32::OPERATIONS.contains(&split(name).1)
     {
         return Ok(None);
@@ -71,17 +79,25 @@ fn summary<T: Number>(len: usize, element: impl Fn(usize) -> T + Sync) -> Summar
     (0..len).into_par_iter().step_by(CHUNK).map(chunk).reduce(Summary::default, Summary::then)
 }
 
-/// Segments of `len`, or with that mean and a heavy tail, until they fill `n`.
-fn offsets(n: usize, len: usize, uneven: bool) -> Vec<usize> {
-    let mut rng = fastrand::Rng::with_seed(1);
-    let mut next = || {
-        if uneven {
-            (len as f64 / 3.0 * (1.0 - rng.f64()).powf(-2.0 / 3.0)).ceil() as usize
-        } else {
-            len
-        }
+/// Segments that fill `n`: of `len`, or with that mean and a heavy tail, or after one `giant`.
+fn offsets(case: &Case) -> Result<Vec<usize>> {
+    let (n, len) = (case.number("n")?, case.number("len")?.max(1));
+    let (uneven, giant, mut rng) = (case.flag("uneven"), case.flag("giant"), crate::rng(1, 0));
+    let mut next = |start| match start {
+        0 if giant => n.div_ceil(2),
+        _ if uneven => (len as f64 / 3.0 * (1.0 - rng.f64()).powf(-2.0 / 3.0)).ceil() as usize,
+        _ => len,
     };
-    std::iter::successors(Some(0), |&start| (start < n).then(|| n.min(start + next()))).collect()
+    Ok(successors(Some(0), |&start| (start < n).then(|| n.min(start + next(start)))).collect())
+}
+
+/// The time to prepare segments.
+fn plan(bench: &Bench, case: &Case) -> Result<Timing> {
+    let (offsets, n) = (offsets(case)?, case.number("n")?);
+    ensure!(case.flag("waiting"), "it always waits: add `/waiting`");
+    let (timing, segments) = bench.time_waiting(case, || bench.gpu.segments(&offsets, n))?;
+    bench.check(|| Ok(segments.len() + 1 == offsets.len()))?;
+    Ok(timing)
 }
 
 fn shaped<T: Calls>(bench: &Bench, case: &Case) -> Result<Timing> {
@@ -100,37 +116,59 @@ fn shaped<T: Calls>(bench: &Bench, case: &Case) -> Result<Timing> {
         "row" => Shape::Rows(size()?),
         "col" => Shape::Cols(size()?),
         "segment" => {
-            let offsets = offsets(n, case.number("len")?.max(1), case.flag("uneven"));
+            let offsets = offsets(case)?;
             plan = (gpu.segments(&offsets, n)?, offsets);
             Shape::Segments(&plan.1, &plan.0)
         }
         _ => Shape::Whole(n),
     };
-    let waits = kind.is_empty() && case.flag("wait");
-    ensure!(!waits || case.flag("stream"), "a graph cannot wait: add `/stream`");
 
     let (pool, width) = (pool::<T>(bench, case, n, 1)?, T::result_bytes(operation));
-    let (mut output, mut last, mut answer) = (bench.poisoned(shape.outputs() * width)?, 0, None);
-    let timing = bench.time(case, |call| {
-        last = call;
-        match waits {
-            true => T::wait(gpu, operation, pool.view(call)).map(|found| answer = Some(found)),
-            false => T::queue(gpu, operation, pool.view(call), shape, output.view_mut()),
-        }
+    let (mut output, mut answer) = (bench.poisoned(shape.outputs() * width)?, None);
+    let (timing, call) = if !case.flag("waiting") {
+        time(bench, case, |call| {
+            T::queue(gpu, operation, pool.view(call), shape, output.view_mut())
+        })?
+    } else if kind.is_empty() {
+        let (timing, found) =
+            time_waiting(bench, case, |call| T::wait(gpu, operation, pool.view(call)))?;
+        answer = Some(found);
+        (timing, 0)
+    } else {
+        ensure!(operation == "sum", "of the calls that allocate, only sums are timed");
+        let (timing, sums) =
+            time_waiting(bench, case, |call| allocated_sums(gpu, pool.view(call), shape))?;
+        gpu.copy_into(sums.view().cast()?, &mut output)?;
+        (timing, 0)
+    };
+    bench.check(|| {
+        let (values, results) = (pool.values(call), gpu.download(&output)?);
+        Ok(results.par_chunks(width).enumerate().all(|(i, bytes)| {
+            let ((range, step), found) =
+                (shape.run(i), answer.unwrap_or_else(|| T::result(operation, bytes)));
+            summary(range.len().div_ceil(step), |i| values[range.start + i * step])
+                .agrees::<T>(operation, found)
+        }))
     })?;
-    let (values, results) = (pool.values(last), gpu.download(&output)?);
-    let wrong = results.par_chunks(width).enumerate().position_any(|(i, bytes)| {
-        let ((range, step), found) =
-            (shape.run(i), answer.unwrap_or_else(|| T::result(operation, bytes)));
-        !summary(range.len().div_ceil(step), |i| values[range.start + i * step])
-            .agrees::<T>(operation, found)
-    });
-    ensure!(wrong.is_none(), "output {wrong:?} differs from the CPU's");
     let read = match shape {
         Shape::Rows([rows, cols, _]) | Shape::Cols([rows, cols, _]) => rows * cols,
         _ => n,
     };
-    Ok(timing.moving(read * size_of::<T>() + results.len()))
+    Ok(timing.moving(read * size_of::<T>() + output.len()))
+}
+
+fn allocated_sums<T: Calls>(
+    gpu: &Gpu,
+    input: View<T>,
+    shape: Shape,
+) -> warpsmith::Result<Buffer<T::Sum>> {
+    let matrix = |[rows, cols, stride]: [usize; 3]| Matrix::strided(input, rows, cols, stride);
+    match shape {
+        Shape::Whole(len) => gpu.row_sum(matrix([1, len, len])?),
+        Shape::Rows(size) => gpu.row_sum(matrix(size)?),
+        Shape::Cols(size) => gpu.col_sum(matrix(size)?),
+        Shape::Segments(_, segments) => gpu.segment_sum(input, segments),
+    }
 }
 
 fn of_floats<T: Float<Sum: Number + FromStr<Err: Debug>> + Number>(
@@ -139,103 +177,60 @@ fn of_floats<T: Float<Sum: Number + FromStr<Err: Debug>> + Number>(
 ) -> Result<Timing> {
     let (gpu, operation) = (&bench.gpu, case.operation());
     if LISTS.contains(&operation) {
-        return list::<T>(bench, case);
+        return list::run::<T>(bench, case);
     }
-    ensure!(
-        !operation.starts_with("exact_") || operation == "exact_sum" || size_of::<T>() == 4,
-        "it is only for f32"
-    );
-    let (n, inputs) = (case.number("n")?, if operation.ends_with("dot") { 2 } else { 1 });
-    let (pool, mut output, mut last) = (pool::<T>(bench, case, n, inputs)?, bench.poisoned(1)?, 0);
-    let timing = bench.time(case, |call| {
-        last = inputs * call;
-        let (left, right, output) = (pool.view(last), pool.view(last + 1), output.view_mut());
+    let product = PRODUCTS.contains(&operation);
+    ensure!(!product || operation == "dot" || size_of::<T>() == 4, "it is only for f32");
+    let inputs = if product && operation != "exact_sum_squares" { 2 } else { 1 };
+    let n = case.number("n")?;
+    let pool = pool::<T>(bench, case, n, inputs)?;
+    let (mut output, mut state) = (bench.poisoned::<T::Sum>(1)?, gpu.zeros::<ExactSum>(1)?);
+    let views = |call: usize| (pool.view(inputs * call), pool.view(inputs * call + 1));
+    let queue = |call: usize, output: ViewMut<T::Sum>, state: ViewMut<ExactSum>| {
+        let (left, right) = views(call);
         match operation {
             "dot" => gpu.dot_into(left, right, output),
             "exact_dot" => gpu.exact_dot_into(left.cast()?, right.cast()?, output.cast()?),
             "exact_sum" => gpu.exact_sum_into(left, output),
+            "exact_add" => gpu.exact_add_into(left, state),
+            "exact_add_products" => gpu.exact_add_products_into(left.cast()?, right.cast()?, state),
             _ => gpu.exact_sum_squares_into(left.cast()?, output.cast()?),
         }
-    })?;
-    let (left, right, found) =
-        (pool.values(last), pool.values(last + inputs - 1), gpu.download(&output)?[0].value());
-    let product = PRODUCTS.contains(&operation);
-    let term = |i: usize| left[i].real() * if product { right[i].real() } else { 1.0 };
-    let right = if operation == "dot" {
-        summary(n, term).agrees_as_dot::<T>(found)
+    };
+    let adds = operation.starts_with("exact_add");
+    let (timing, call, found) = if !adds && case.flag("waiting") {
+        let (timing, found) = time_waiting(bench, case, |call| {
+            let (left, right) = views(call);
+            Ok(match operation {
+                "dot" => gpu.dot(left, right)?.value(),
+                "exact_dot" => gpu.exact_dot(left.cast()?, right.cast()?)?.value(),
+                "exact_sum" => gpu.exact_sum(left)?.value(),
+                _ => gpu.exact_sum_squares(left.cast()?)?.value(),
+            })
+        })?;
+        (timing, 0, found)
     } else {
+        let (timing, call) =
+            time(bench, case, |call| queue(call, output.view_mut(), state.view_mut()))?;
+        let mut found = gpu.download(&output)?[0];
+        if adds {
+            state.view_mut().fill_bytes(0)?;
+            queue(call, output.view_mut(), state.view_mut())?;
+            let sum = gpu.download(&state)?[0];
+            found =
+                Number::near(if size_of::<T>() == 8 { sum.to_f64() } else { sum.to_f32().into() });
+        }
+        (timing, call, found.value())
+    };
+    bench.check(|| {
+        let (left, right) = (pool.values(inputs * call), pool.values(inputs * call + inputs - 1));
+        let term = |i: usize| left[i].real() * if product { right[i].real() } else { 1.0 };
+        if operation == "dot" {
+            return Ok(summary(n, term).agrees_as_dot::<T>(found));
+        }
         let chunk = |start: usize| reference::exact_sum((start..n.min(start + CHUNK)).map(term));
-        found
-            == reference::nearest::<T::Sum>(&(0..n).into_par_iter().step_by(CHUNK).map(chunk).sum())
-                .value()
-    };
-    ensure!(right, "{found:?} differs from the CPU's");
-    Ok(timing.moving(inputs * n * size_of::<T>()))
-}
-
-/// The sizes of ResNet-50's 161 parameter tensors.
-fn resnet50() -> Vec<usize> {
-    let (mut lens, mut channels) = (Vec::new(), 64);
-    // A convolution's weights, and the scale and shift of its batch normalisation.
-    let mut layer = |inputs: usize, filters: usize, side: usize| {
-        lens.extend([filters * inputs * side * side, filters, filters])
-    };
-    layer(3, 64, 7);
-    for (width, blocks) in [(64, 3), (128, 4), (256, 6), (512, 3)] {
-        for block in 0..blocks {
-            layer(channels, width, 1);
-            layer(width, width, 3);
-            layer(width, 4 * width, 1);
-            if block == 0 {
-                layer(channels, 4 * width, 1);
-            }
-            channels = 4 * width;
-        }
-    }
-    [lens, vec![1000 * channels, 1000]].concat()
-}
-
-fn list<T: Float<Sum: Number> + Number>(bench: &Bench, case: &Case) -> Result<Timing> {
-    let (gpu, operation) = (&bench.gpu, case.operation());
-    let offsets = match case.flag("resnet50") {
-        true => resnet50()
-            .iter()
-            .fold(vec![0], |ends, len| [&ends[..], &[ends[ends.len() - 1] + len]].concat()),
-        false => offsets(case.number("n")?, case.number("len")?.max(1), case.flag("uneven")),
-    };
-    let n = offsets[offsets.len() - 1];
-    let pool = pool::<T>(bench, case, n, 1)?;
-    let copy = |call| {
-        let member = |ends: &[usize]| gpu.upload(&pool.values(call)[ends[0]..ends[1]]);
-        gpu.list(offsets.windows(2).map(member).collect::<Result<Vec<_>, _>>()?)
-    };
-    let copies = if bench.timed { 4 } else { 1 };
-    let mut lists = (0..copies).map(copy).collect::<Result<Vec<_>, _>>()?;
-    let (mut sum, mut largest, mut last) = (bench.poisoned(1)?, bench.poisoned(1)?, 0);
-    let factor = gpu.upload(&[Number::near(-1.0)])?;
-    let timing = bench.time(case, |call| {
-        last = call % copies;
-        match operation {
-            "sum_many" => gpu.sum_many_into(&lists[last], &mut sum),
-            "norm_many" => gpu.norm_many_into(&lists[last], &mut sum),
-            "max_abs_many" => gpu.max_abs_many_into(&lists[last], &mut largest),
-            _ => gpu.scale_many_into(&mut lists[last], &factor),
-        }
+        let sum = (0..n).into_par_iter().step_by(CHUNK).map(chunk).sum();
+        Ok(found == reference::nearest::<T::Sum>(&sum).value())
     })?;
-    let values = pool.values(last);
-    let (expected, bytes) = (summary(n, |i| values[i]), n * size_of::<T>());
-    let right = match operation {
-        "max_abs_many" => expected.agrees::<T>("max_abs", gpu.download(&largest)?[0].value()),
-        "scale_many" => {
-            // The signs have changed an unknown number of times, so change them once more.
-            let before = gpu.sum_many(&lists[last])?.real();
-            gpu.scale_many_into(&mut lists[last], &factor)?;
-            gpu.sum_many(&lists[last])?.real() == -before
-                && expected.agrees::<T>("norm", gpu.norm_many(&lists[last])?.value())
-        }
-        _ => expected
-            .agrees::<T>(operation.trim_end_matches("_many"), gpu.download(&sum)?[0].value()),
-    };
-    ensure!(right, "the output differs from the CPU's");
-    Ok(timing.moving(if operation == "scale_many" { 2 * bytes } else { bytes }))
+    Ok(timing.moving(inputs * n * size_of::<T>()))
 }

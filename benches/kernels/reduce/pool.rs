@@ -9,18 +9,28 @@ use rayon::prelude::*;
 use warpsmith::{Buffer, View};
 
 use super::reference::{self, Number};
-use crate::Bench;
+use crate::{Bench, Case, Timing};
 
 /// Large inputs rotate over this much memory, so that they miss the L2 cache.
 const BYTES: usize = 1 << 30;
 const LARGE: usize = 1 << 18;
-/// The elements that one core takes at a time.
-pub const CHUNK: usize = 1 << 16;
 
 struct Data<T> {
+    /// Empty in a quick run, which checks nothing.
     values: Vec<T>,
     buffer: Buffer<T>,
     spread: i32,
+}
+
+impl<T: Number> Data<T> {
+    fn new(bench: &Bench, len: usize, spread: i32) -> Result<Self> {
+        let element = |i| reference::random(&mut crate::rng(0, i), spread);
+        if bench.quick {
+            return Ok(Self { buffer: bench.input(len, element)?, values: Vec::new(), spread });
+        }
+        let values: Vec<T> = (0..len).into_par_iter().map(element).collect();
+        Ok(Self { buffer: bench.gpu.upload(&values)?, values, spread })
+    }
 }
 
 /// Slices of one length, of which each call in a batch takes the next.
@@ -48,16 +58,11 @@ impl<T: Number> Pool<T> {
 
         let mut last = LAST.lock().unwrap();
         let kept = last.take().and_then(|data| data.downcast::<Data<T>>().ok());
-        let data = match kept.filter(|data| data.spread == spread && data.values.len() >= needed) {
+        let data = match kept.filter(|data| data.spread == spread && data.buffer.len() >= needed) {
             Some(data) => data,
             None => {
                 let whole = if rotating > 1 { BYTES / size_of::<T>() } else { 0 };
-                let mut values = bytemuck::zeroed_vec(needed.max(whole) + 64);
-                values.par_chunks_mut(CHUNK).enumerate().for_each(|(seed, chunk)| {
-                    let mut rng = fastrand::Rng::with_seed(seed as u64);
-                    chunk.fill_with(|| reference::random(&mut rng, spread));
-                });
-                Arc::new(Data { buffer: bench.gpu.upload(&values)?, values, spread })
+                Arc::new(Data::new(bench, needed.max(whole) + 64, spread)?)
             }
         };
         *last = Some(data.clone());
@@ -76,4 +81,31 @@ impl<T: Number> Pool<T> {
         let start = call % self.slices * self.len.next_multiple_of(64) + self.offset;
         start..start + self.len
     }
+}
+
+/// Times a queued `call`, and says which place in the batch ran last.
+pub fn time(
+    bench: &Bench,
+    case: &Case,
+    mut call: impl FnMut(usize) -> warpsmith::Result<()>,
+) -> Result<(Timing, usize)> {
+    let mut last = 0;
+    let timing = bench.time(case, |place| {
+        last = place;
+        call(place)
+    })?;
+    Ok((timing, last))
+}
+
+/// Times a waiting `call`, which gets its place too, and returns what it made at place 0.
+pub fn time_waiting<R>(
+    bench: &Bench,
+    case: &Case,
+    call: impl Fn(usize) -> warpsmith::Result<R>,
+) -> Result<(Timing, R)> {
+    let mut calls = 0;
+    bench.time_waiting(case, || {
+        calls += 1;
+        call(calls - 1)
+    })
 }
