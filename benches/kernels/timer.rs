@@ -77,6 +77,10 @@ impl Bench {
             self.gpu.copy_into(source.view().slice(..more)?, target.slice(..more)?)?;
             made += more;
         }
+        if self.timed && len * size_of::<T>() >= 1 << 26 {
+            // For some milliseconds after gigabytes were freed, memory is up to a fifth slower.
+            std::thread::sleep(std::time::Duration::from_millis(10));
+        }
         Ok(buffer)
     }
 

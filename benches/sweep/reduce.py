@@ -159,10 +159,29 @@ def every_kernel(kind: str) -> Iterator[Case]:
 def shapes(kind: str, operation: str) -> Iterator[Case]:
     """Very tall to very wide matrices, and segments of all lengths."""
     n = USUAL_BYTES // BYTES[kind]
-    for cols in [1, 2, 5, 8, 9, 17, 32, 65, 129, 257, 2053, 100_003, n // 3]:
+    for cols in [
+        1,
+        2,
+        5,
+        8,
+        9,
+        17,
+        32,
+        40,
+        65,
+        129,
+        257,
+        520,
+        1024,
+        2053,
+        100_003,
+        n // 3,
+    ]:
         yield Case(operation, kind, n, "row", cols)
-    for cols in [1, 2, 3, 5, 8, 17, 65, 257, 4099, 100_003, n // 37, n // 3, n]:
+    for cols in [1, 2, 3, 5, 8, 17, 32, 65, 256, 257, 4099, 2**14, 100_003]:
         yield Case(operation, kind, n, "col", cols)
+    for count in [1, 3, 37, 150]:
+        yield Case(operation, kind, n, "col", n // count)
 
 
 def more_of_f32() -> Iterator[Case]:
@@ -191,7 +210,7 @@ def more_of_f32() -> Iterator[Case]:
         yield case("sum", n=n, shape=shape, size=256, offset=1)
 
     segments = partial(case, "sum", shape="segment")
-    for length in [10, 33, 300, 2049, 5000, 100_003, n // 3]:
+    for length in [10, 32, 33, 256, 300, 1100, 2049, 5000, 100_003, n // 3]:
         yield segments(n=n, size=length)
     for length in [10, 30, 1000, 10_000, 1_000_000]:
         yield segments(n=n, size=length, flags="uneven")

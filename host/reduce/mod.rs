@@ -28,11 +28,13 @@ mod parts;
 mod reducer;
 mod runs;
 mod segments;
+mod tiles;
 
 pub use element::{Element, Float};
 pub use list::{List, Member, MemberMut};
 pub use matrix::Matrix;
 pub use reducer::Reducer;
+pub(crate) use reducer::shipped;
 pub(crate) use runs::Runs;
 pub use segments::Segments;
 pub use warpsmith_kernels::reduce::exact::ExactSum;

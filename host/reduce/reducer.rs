@@ -4,12 +4,10 @@ use std::fmt;
 
 use bytemuck::Pod;
 use warpsmith_kernels::reduce::Library;
-use warpsmith_std::Global;
-use warpsmith_std::reduce::{DEPTH, Kernels, Reduction, Source, columns, short};
+use warpsmith_std::reduce::{Kernels, Reduction, short};
 
 use super::runs::{Runs, SHORT_ROW_BYTES, absent};
-use super::{Matrix, Segments};
-use crate::device::Scratch;
+use super::{Matrix, Segments, tiles};
 use crate::error::check_len;
 use crate::{Argument, Buffer, Error, Gpu, Launch, PTX, Ptx, Result, View, ViewMut};
 
@@ -59,7 +57,7 @@ impl<K: Kernels, R> Reducer<K, R> {
     }
 }
 
-pub(super) fn shipped<R>(reduction: R) -> Reducer<Library, R> {
+pub(crate) fn shipped<R>(reduction: R) -> Reducer<Library, R> {
     // SAFETY: that is the library's PTX, and its reductions only compute.
     unsafe { Reducer::new(&PTX, Library, reduction) }
 }
@@ -131,6 +129,9 @@ impl Gpu {
                 let runs = Runs::Rows { count, len, stride };
                 return self.reduce_long(ptx, K::long(), input, reduction, runs, output);
             }
+            if tiles::packs_rows::<T>(len) {
+                return self.reduce_packed(reducer, matrix, false, output);
+            }
             let rows = short::Rows { count, stride, len: len as u32 };
             let job = short::Job { rows, batches: absent(), runs: absent() };
             let launch =
@@ -155,26 +156,15 @@ impl Gpu {
         matrix: Matrix<T>,
         output: impl Into<ViewMut<'a, R::Output>>,
     ) -> Result<()> {
-        let (output, rows, cols, stride) =
-            (output.into(), matrix.rows(), matrix.cols(), matrix.stride());
+        let (output, rows, cols) = (output.into(), matrix.rows(), matrix.cols());
         check_len("output", output.len(), cols)?;
         check_items::<T, R>("matrix", (rows == 0 && cols > 0).then_some("without rows"))?;
-        let (across, grid) = tile_columns::<T, R>(rows, cols);
-        let launch = Launch::new(grid, columns::THREADS)
-            .shared_bytes(columns::states::<T>() as usize * size_of::<R::State>());
-        let scratch = &mut *self.scratch();
-        // SAFETY: the matrix lies in its view, and the tiling keeps within the scratch memory.
+        // SAFETY: the output's length was checked, and the columns are short or there are some.
         unsafe {
-            let counters = (&mut scratch.counters).lower(self, "scratch")?;
-            let partials = (&mut scratch.bytes).lower(self, "scratch")?;
-            let job = columns::Job { rows, cols, stride, across, counters, partials };
-            let input: Global<T> = matrix.elements.lower(self, "matrix")?;
-            self.enqueue(
-                reducer.ptx,
-                K::columns::<T, R>(),
-                launch,
-                (input, reducer.reduction, job, output),
-            )
+            match cols == 0 || tiles::packs_columns::<T>(rows) {
+                true => self.reduce_packed(reducer, matrix, true, output),
+                false => self.reduce_strips(reducer, matrix, output),
+            }
         }
     }
 
@@ -203,24 +193,4 @@ impl Gpu {
         check_items::<T, R>("segments", segments.first_empty().map(empty))?;
         segments.queue(self, reducer, input.into(), output.into())
     }
-}
-
-/// The threads across a strip of columns, and the grid. The GPU has no say, so the bits cannot vary.
-fn tile_columns<T: Pod, R: Reduction<T>>(rows: usize, cols: usize) -> (u32, [usize; 2]) {
-    /// A thread gets at least this many rows, where there are enough.
-    const ROWS: usize = 4 * DEPTH;
-    /// On an H100, 2^18 rows of 256 `f32` took 89.5 us with 8 threads across, 89.4 with 16, 100 with 64.
-    const ACROSS: usize = 16;
-    /// One wave of blocks on an H100. The same sum took 92.6 us with 64, and 91.9 with 256.
-    const MULTIPROCESSORS: usize = 128;
-
-    let (threads, items) = (columns::THREADS as usize, Global::<T>::ITEMS);
-    let (vectors, down) =
-        (cols.div_ceil(items), rows.div_ceil(ROWS).min(threads).next_power_of_two());
-    let across = vectors.next_power_of_two().min((threads / down).max(ACROSS));
-    let strips = vectors.div_ceil(across);
-    let room = Scratch::BYTES / (across * items * size_of::<R::State>());
-    let blocks = room.min(MULTIPROCESSORS * columns::min_blocks::<T, R>() as usize);
-    let shares = (blocks / strips.max(1)).min(rows / (threads / across * ROWS)).max(1);
-    (across as u32, [strips, shares])
 }

@@ -23,8 +23,8 @@ pub(crate) enum Runs {
     },
 }
 
-/// The longest row for the short kernel. On an H100, 256 MB in rows of 4 KB took it 87 us and the long
-/// kernel 88; in rows of 8 KB, 88 and 86.
+/// The longest row that one warp takes. On an H100, 256 MB in rows of 4 KB took 89 us that way, and 88
+/// in the long kernel, which however reads the end of a row one item at a time.
 pub(super) const SHORT_ROW_BYTES: usize = 4096;
 
 impl Runs {

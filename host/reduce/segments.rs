@@ -10,8 +10,11 @@ use super::parts::{Cutter, Parts};
 use crate::error::check_len;
 use crate::{Argument, Buffer, Error, Gpu, Launch, Result, View, ViewMut};
 
-/// The longest segment for the short kernel, where a warp reads it in 16 steps if it holds `f32`.
-const MAX_SHORT: usize = 2048;
+/// The longest segment for the short kernel, where a warp reads it in 8 steps if it holds `f32`.
+///
+/// On an H100, 10^6 elements in uneven segments took 15 us, against 20 with 2048. But 2^26 in segments of
+/// 1100 took 108, against 96.
+const MAX_SHORT: usize = 1024;
 /// The elements in a window. On an H100, 2^18 and 2^22 were both 1% slower on uneven segments.
 const WINDOW: usize = 1 << 20;
 /// The elements in a batch. 2^21 segments of 32 took 101 us, against 107 with 2048 and 102 with 32768.

@@ -17,9 +17,9 @@ const LEN: usize = 70_001;
 /// What the emulator and an H100 both give.
 const PINNED: ([[u32; 6]; 3], [u64; 2]) = (
     [
-        [0xA54A31B7, 0x661095BB, 0xAA0FDE55, 0x98D5EDAE, 0x4E097CD4, 0xBD3E64E5],
-        [0x62A6A034, 0x4ABFBB63, 0x7E5A640E, 0x8B21C6B9, 0x11DFE79B, 0x6EB57BFC],
-        [0xA6CE00A0, 0x4664508B, 0x1510B9FB, 0x9BE17165, 0xEFD1BAF7, 0x7A380DC7],
+        [0xA54A31B7, 0x661095BB, 0xCF291E3D, 0x98D5EDAE, 0x6C6FE69C, 0xBD3E64E5],
+        [0x62A6A034, 0x4ABFBB63, 0x97B3FAD4, 0x8B21C6B9, 0x78EB485A, 0x6EB57BFC],
+        [0xA6CE00A0, 0x41829BE6, 0x033CAFE1, 0x9BE17165, 0x2F5B9B1D, 0xDCA7DF73],
     ],
     [0x414C8BEDF00C3CF8, 0x40DB7DDEBE1B891E],
 );
@@ -155,6 +155,24 @@ fn a_row_does_not_depend_on_how_many_there_are() -> Result<()> {
             )?)?)
         };
         assert_eq!(sums(0, rows)?[2..3], sums(2, 1)?);
+    }
+    Ok(())
+}
+
+#[test]
+fn the_stride_does_not_matter() -> Result<()> {
+    for [rows, cols] in [[300, 7], [9000, 1], [2500, 3], [20, 301], [400, 45]] {
+        let values = random::<f64>(rows * cols, 10);
+        let sums = |stride: usize| -> Result<_> {
+            let pad = |row: &[f64]| [row, &vec![f64::NAN; stride - cols]].concat();
+            let input = gpu().upload(&values.chunks(cols).flat_map(pad).collect::<Vec<_>>())?;
+            let matrix = Matrix::strided(&input, rows, cols, stride)?;
+            Ok([gpu().download(&gpu().row_sum(matrix)?)?, gpu().download(&gpu().col_sum(matrix)?)?])
+        };
+        let expected = sums(cols)?;
+        for gap in [1, 4, 9] {
+            assert_eq!(sums(cols + gap)?, expected, "{rows} x {cols}, gap {gap}");
+        }
     }
     Ok(())
 }

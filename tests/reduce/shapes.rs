@@ -94,7 +94,7 @@ for_types!(columns: f16 bf16 f32 f64 i32 u32 i64 u64);
 
 fn segments<T: Calls>() -> Result<()> {
     let data = Data::<T>::new(60_000)?;
-    let lens = [1, 32, 32, 7, 40_000, 2, 300, 2048, 2049, 5, 129];
+    let lens = [1, 32, 32, 7, 40_000, 2, 300, 1024, 1025, 5, 129];
     data.check_segments(T::OPERATIONS, 0, &offsets_of(7, lens))?;
     data.check_segments(T::OPERATIONS, 1, &offsets_of(0, [0, 0, 9, 0, 3000, 0]))?;
     data.check_segments(T::OPERATIONS, 0, &[0, 0])?;
@@ -117,6 +117,26 @@ fn dot_products<T: Calls + Float>() -> Result<()> {
 }
 for_types!(dot_products: f16 bf16 f32 f64);
 
+/// Tiles are copied in aligned vectors, which reach past both ends of a row and of the view.
+fn tiles_at_any_address_and_stride<T: Calls>() -> Result<()> {
+    let data = Data::<T>::new(60_000)?;
+    let sizes =
+        [[1, 1, 1], [140, 1, 29], [33, 37, 37], [150, 9, 30], [5, 131, 200], [131, 131, 133]];
+    for (skip, size) in (1..8).cycle().step_by(2).zip(sizes.into_iter().cycle().take(12)) {
+        data.check_matrix(&["sum", "argmax"], skip, Shape::Rows(size))?;
+        data.check_matrix(&["sum", "argmax"], skip, Shape::Cols(size))?;
+    }
+    Ok(())
+}
+for_types!(tiles_at_any_address_and_stride: f16 f32 u64);
+
+#[test]
+fn columns_of_more_tiles_than_stages_reuse_their_stages() -> Result<()> {
+    // A stride makes the tiles of one column short.
+    let size = [4000, 1, 23];
+    Data::<warpsmith::f16>::new(92_000)?.check_matrix(&["sum", "argmin"], 3, Shape::Cols(size))
+}
+
 #[test]
 fn more_segments_than_one_window_holds_keep_their_places() -> Result<()> {
     let offsets = offsets_of(0, (0..70_000).map(|i| if i == 66_000 { 2500 } else { i % 3 }));
@@ -125,7 +145,7 @@ fn more_segments_than_one_window_holds_keep_their_places() -> Result<()> {
 
 #[test]
 fn short_segments_over_more_elements_than_one_window_keep_their_places() -> Result<()> {
-    let offsets = offsets_of(3, [5, 1 << 20, 7, 300, 0, 2048]);
+    let offsets = offsets_of(3, [5, 1 << 20, 7, 300, 0, 1024]);
     Data::<i32>::new(1_060_000)?.check_segments(&["sum"], 0, &offsets)
 }
 

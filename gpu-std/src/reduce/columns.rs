@@ -1,32 +1,24 @@
-//! Columns: a thread takes a vector's worth of them, and every few rows.
+//! Long columns: tiles stream through shared memory, where a thread takes every few rows of one column.
 //!
 //! The grid has a block along x for each *strip* of columns, and along y for each share of the rows.
-//! The last block of a strip to arrive combines the shares.
+//! The shares take *bands* of rows in turn, and the last block of a strip to arrive combines them.
 
 use bytemuck::Pod;
 
 use super::Reduction;
-use super::source::{DEPTH, Source, each_place, is_aligned};
-use super::visit::{for_each_scattered, gather};
-use crate::{Global, GlobalMut, Parameter, Shared, block, grid, memory, thread, unroll};
+use super::tile::{self, Layout, Line, Tile};
+use super::visit::gather;
+use crate::{Global, GlobalMut, Parameter, block, grid, memory, shared_array, thread};
 
 /// Threads in a block.
 pub const THREADS: u32 = 256;
-
-/// The states that a block keeps in dynamic shared memory.
-#[inline(always)]
-#[must_use]
-pub const fn states<T: Pod>() -> u32 {
-    THREADS * Global::<T>::ITEMS as u32
-}
+/// The tiles in shared memory: one is read while the others arrive.
+pub const STAGES: u32 = 3;
 
 /// The blocks that fit on a multiprocessor without spilling a register.
 #[must_use]
 pub const fn min_blocks<T: Pod, R: Reduction<T>>() -> u32 {
-    match (size_of::<T>(), size_of::<R::State>()) {
-        (4.., ..=8) | (2, ..=4) => 3,
-        _ => 2,
-    }
+    if size_of::<R::State>() <= 12 { 4 } else { 3 }
 }
 
 /// What a launch is to do.
@@ -37,10 +29,18 @@ pub struct Job {
     pub rows: usize,
     /// Columns in the matrix.
     pub cols: usize,
-    /// From the start of one row to the next.
-    pub stride: usize,
-    /// The threads side by side in a strip, a power of two. The rest are stacked below them.
-    pub across: u32,
+    /// Of a tile.
+    pub layout: Layout,
+    /// Columns in a strip, and so the threads side by side.
+    pub width: u32,
+    /// The threads one below the other. Any that are left over only copy.
+    pub down: u32,
+    /// Rows in a tile, in units of `down`.
+    pub turns: u32,
+    /// A band has 2 to this power of tiles.
+    pub halvings: u32,
+    /// The bytes of one stage.
+    pub stage: u32,
     /// One for each strip, if blocks share its rows. Zero before and after.
     pub counters: GlobalMut<u32>,
     /// Room for a state for each column of each block, if blocks share rows.
@@ -53,8 +53,8 @@ unsafe impl Parameter for Job {}
 /// Writes each column's result to `output`.
 ///
 /// # Safety
-/// The matrix lies in `input`, `output` has a place for each column, and the launch has room for
-/// [`states`]. Where blocks share a strip, it has at most [`THREADS`] columns.
+/// The matrix lies in `input`, and `output` has a place for each column. Each block has at least one row
+/// and one column, and dynamic shared memory for [`STAGES`] tiles, or for all of its tiles.
 #[inline(always)]
 pub unsafe fn reduce<T: Pod, R: Reduction<T>>(
     input: Global<T>,
@@ -63,14 +63,11 @@ pub unsafe fn reduce<T: Pod, R: Reduction<T>>(
     output: GlobalMut<R::Output>,
 ) {
     let (rank, strip) = (thread::thread_idx_x(), thread::block_idx_x() as usize);
-    let (share, shares) = (thread::block_idx_y(), thread::grid_dim_y());
-    let width = job.across * Global::<T>::ITEMS as u32;
-    let table = memory::dynamic_shared();
+    let (share, shares, width) = (thread::block_idx_y(), thread::grid_dim_y(), job.width);
+    let left = strip * width as usize;
+    let cols = (job.cols - left).min(width as usize) as u32;
     // SAFETY: as the caller promises.
-    unsafe {
-        fill(input, reduction, job, table);
-        fold(reduction, table, states::<T>(), width);
-    }
+    let mut state = fold(reduction, job, unsafe { stream(input, reduction, job, left, cols) });
 
     if shares > 1 {
         let (count, start) = (shares * width, strip * (shares * width) as usize);
@@ -79,95 +76,106 @@ pub unsafe fn reduce<T: Pod, R: Reduction<T>>(
             let address = job.partials.address() + (start * size_of::<R::State>()) as u64;
             let partials = GlobalMut::<R::State>::from_raw_parts(address, count as usize);
             if rank < width {
-                let state = table.read_unchecked(rank as usize);
                 partials.write_unchecked((share * width + rank) as usize, state);
             }
             if !grid::arrives_last(job.counters.slice_unchecked(strip..strip + 1), shares) {
                 return;
             }
-            // `width` divides `THREADS`, so a thread stays in its column.
-            let mut state = reduction.identity();
+            // The step is a multiple of `width`, so a thread stays in its column.
+            let step = job.down * width;
+            let mine = rank..if rank < step { count } else { 0 };
+            state = reduction.identity();
             let read = |i| partials.read_unchecked(i as usize);
-            gather::<16, _>(rank..count, THREADS, read, |it, _| {
-                state = reduction.combine(state, it)
-            });
-            table.write_unchecked(rank as usize, state);
-            fold(reduction, table, THREADS, width);
+            let visit = |it, _| state = reduction.combine(state, it);
+            match const { size_of::<R::State>() <= 8 } {
+                true => gather::<16, _>(mine, step, read, visit),
+                false => gather::<8, _>(mine, step, read, visit),
+            }
         }
+        state = fold(reduction, job, state);
     }
-
-    let left = strip * width as usize;
-    for i in thread::strided(rank, (job.cols - left).min(width as usize) as u32, THREADS) {
-        // SAFETY: the column is in the strip and in the matrix.
-        unsafe {
-            let result = reduction.finish(table.read_unchecked(i as usize), job.rows);
-            output.write_unchecked(left + i as usize, result);
-        }
+    if rank < cols {
+        // SAFETY: the column is in the matrix.
+        unsafe { output.write_unchecked(left + rank as usize, reduction.finish(state, job.rows)) };
     }
 }
 
-/// Reduces each thread's rows, and leaves the states in `table`: a matrix as wide as the strip.
+/// The state of this thread's rows, in the strip of `cols` columns that starts at `left`.
 #[inline(always)]
-unsafe fn fill<T: Pod, R: Reduction<T>>(
+unsafe fn stream<T: Pod, R: Reduction<T>>(
     input: Global<T>,
     reduction: R,
     job: Job,
-    table: Shared<R::State>,
-) {
-    let (rank, items, shift) =
-        (thread::thread_idx_x(), Global::<T>::ITEMS, job.across.trailing_zeros());
-    let vector = ((thread::block_idx_x() as usize) << shift) + (rank & (job.across - 1)) as usize;
-    let (column, down) = (vector * items, (THREADS >> shift) as usize);
-    let count = job.cols.saturating_sub(column).min(items) as u32;
-    let first = thread::block_idx_y() as usize * DEPTH * down + (rank >> shift) as usize;
-    let (end, step) =
-        (if count == 0 { 0 } else { job.rows }, thread::grid_dim_y() as usize * DEPTH * down);
+    left: usize,
+    cols: u32,
+) -> R::State {
+    let Job { layout, width, down, turns, halvings, stage, .. } = job;
+    let (row, column) = (thread::thread_idx_x() / width, thread::thread_idx_x() % width);
+    let height = (turns * down) as usize;
+    // The first row of this block's tile `i`.
+    let top = |i: usize| {
+        let band = (i >> halvings) * thread::grid_dim_y() as usize + thread::block_idx_y() as usize;
+        (band << halvings | i & ((1 << halvings) - 1)) * height
+    };
+    let tile = |top: usize| Tile {
+        start: top * layout.stride + left,
+        rows: (job.rows - top).min(height) as u32,
+        cols,
+    };
+    // SAFETY: a stage that holds a tile is in the block's memory.
+    let room = |slot: u32| unsafe {
+        let start = (slot * stage) as usize;
+        memory::dynamic_shared::<u8>().slice_unchecked(start..start + stage as usize)
+    };
 
-    let mut states = [reduction.identity(); memory::VECTOR_BYTES];
-    for row in thread::strided(first, end, step) {
-        let (mut starts, mut counts) = ([0; DEPTH], [0; DEPTH]);
-        unroll!(for k in 0..DEPTH => {
-            starts[k] = (row + k * down).wrapping_mul(job.stride).wrapping_add(column);
-            counts[k] = if row + k * down < end { count } else { 0 };
-        });
-        // SAFETY: only items of the matrix are counted, and each vector is a multiple of the stride
-        // and of a vector from the start.
-        unsafe {
-            for_each_scattered(
-                input,
-                starts,
-                counts,
-                is_aligned(input, job.stride),
-                #[inline(always)]
-                |item, k, i| states[i] = reduction.absorb(states[i], item, row + k * down),
-            );
+    let (mut state, mut slot) = (reduction.identity(), 0);
+    // The tops of the two tiles that are on their way. At first there are none.
+    let (mut arriving, mut i) = ([job.rows; STAGES as usize - 1], 0);
+    while i < STAGES as usize - 1 || arriving[0] < job.rows {
+        // The older of them has then arrived, and all have read the tile that the next replaces.
+        memory::wait_for_copies::<{ STAGES - 2 }>();
+        block::sync_threads();
+        let (now, next) = (arriving[0], top(i));
+        if next < job.rows {
+            // SAFETY: the tile lies in the matrix.
+            unsafe { layout.begin_copy::<T, THREADS>(input, tile(next), room(slot)) };
+        }
+        memory::commit_copies();
+        (arriving, i, slot) =
+            ([arriving[1], next], i + 1, if slot + 1 == STAGES { 0 } else { slot + 1 });
+        if now < job.rows && row < down && column < cols {
+            let Tile { start, rows, .. } = tile(now);
+            let line = Line {
+                place: (row * layout.pitch + column, down * layout.pitch),
+                index: (now + row as usize, down),
+                count: if rows as usize == height { turns } else { (rows + down - 1 - row) / down },
+            };
+            // SAFETY: the items are in the tile.
+            state = unsafe { line.absorb(tile::items(input, start, room(slot)), reduction, state) };
         }
     }
-    // SAFETY: the table has a place for each state of each thread.
-    each_place::<Global<T>>(|i| unsafe {
-        table.write_unchecked(rank as usize * items + i, states[i])
-    });
+    state
 }
 
-/// Folds the first `len` states of `table` in half until `width` are left, between barriers.
+/// Combines the states of the threads in each column into the top one.
 #[inline(always)]
-unsafe fn fold<T, R: Reduction<T>>(
-    reduction: R,
-    table: Shared<R::State>,
-    mut len: u32,
-    width: u32,
-) {
-    block::sync_threads();
-    while len > width {
-        len /= 2;
-        for i in thread::strided(thread::thread_idx_x(), len, THREADS) {
-            // SAFETY: both places are among the first `2 * len`.
-            unsafe {
-                let (left, right) =
-                    (table.read_unchecked(i as usize), table.read_unchecked((i + len) as usize));
-                table.write_unchecked(i as usize, reduction.combine(left, right));
-            }
+fn fold<T, R: Reduction<T>>(reduction: R, job: Job, mut state: R::State) -> R::State {
+    let (table, rank) = (shared_array![R::State; THREADS as usize], thread::thread_idx_x());
+    let mut rows = job.down;
+    while rows > 1 {
+        // The lower rows hand their states up, and take no further part.
+        let (kept, all) = (rows.div_ceil(2) * job.width, rows * job.width);
+        if (kept..all).contains(&rank) {
+            // SAFETY: each thread has a place.
+            unsafe { table.write_unchecked(rank as usize, state) };
         }
         block::sync_threads();
+        if rank + kept < all {
+            // SAFETY: as above.
+            let other = unsafe { table.read_unchecked((rank + kept) as usize) };
+            state = reduction.combine(state, other);
+        }
+        rows = rows.div_ceil(2);
     }
+    state
 }

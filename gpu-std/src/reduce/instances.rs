@@ -1,8 +1,8 @@
-//! The engine's three kernels, made in the crate that owns the reductions.
+//! The engine's four kernels, made in the crate that owns the reductions.
 
 #[cfg(not(target_arch = "nvptx64"))]
 use {
-    super::{Reduction, columns, long, short},
+    super::{Reduction, columns, long, packed, short},
     crate::{Global, GlobalMut, Kernel, Pod},
 };
 
@@ -17,6 +17,8 @@ pub unsafe trait Kernels: Copy {
     fn long<T: Pod, R: Reduction<T>>() -> Kernel<(Global<T>, R, long::Job, GlobalMut<R::Output>)>;
     /// [`short::reduce`]
     fn short<T: Pod, R: Reduction<T>>() -> Kernel<(Global<T>, R, short::Job, GlobalMut<R::Output>)>;
+    /// [`packed::reduce`]
+    fn packed<T: Pod, R: Reduction<T>>() -> Kernel<(Global<T>, R, packed::Job, GlobalMut<R::Output>)>;
     /// [`columns::reduce`]
     fn columns<T: Pod, R: Reduction<T>>()
     -> Kernel<(Global<T>, R, columns::Job, GlobalMut<R::Output>)>;
@@ -56,6 +58,10 @@ macro_rules! reduction_kernels {
             reduce_short short [
                 threads = $crate::reduce::short::THREADS,
                 min_blocks = $crate::reduce::short::min_blocks::<T, R>()
+            ]
+            reduce_packed packed [
+                threads = $crate::reduce::packed::THREADS,
+                min_blocks = $crate::reduce::packed::min_blocks::<T, R>()
             ]
             reduce_columns columns [
                 threads = $crate::reduce::columns::THREADS,

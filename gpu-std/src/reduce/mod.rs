@@ -2,29 +2,33 @@
 //!
 //! The order in which items combine depends on the shape alone, and never on the GPU, the address or
 //! the schedule. So the bits do not either. A *run* is what yields one result: a whole array, a row or
-//! a segment. Three kernels cover all shapes:
+//! a segment. Four kernels cover all shapes:
 //!
 //! | kernel | takes |
 //! |---|---|
 //! | [`long`] | long runs, each shared by one or more blocks |
 //! | [`short`] | short runs, each shared by 1 to 32 lanes |
-//! | [`columns`] | the columns of a matrix |
+//! | [`packed`] | short rows that are not whole vectors, and short columns |
+//! | [`columns`] | long columns |
 //!
-//! [`reduction_kernels!`](crate::reduction_kernels) makes all three for your own reduction, and
+//! [`reduction_kernels!`](crate::reduction_kernels) makes all four for your own reduction, and
 //! `warpsmith::reduce::Reducer` launches them.
 
 pub mod columns;
 mod instances;
 pub mod long;
 pub mod mail;
+pub mod packed;
 pub mod short;
 mod source;
+mod tile;
 mod visit;
 
 use bytemuck::Pod;
 #[cfg(not(target_arch = "nvptx64"))]
 pub use instances::Kernels;
 pub use source::{DEPTH, Pair, Source, each_place, tile_len};
+pub use tile::Layout;
 pub use visit::{Share, for_each_item, for_each_leftover, tiles};
 
 use crate::Parameter;

@@ -3,11 +3,13 @@
 //! The lanes of a group take the run's vectors in turn, and then combine at halving distances. How many
 //! they are depends on the power of two that the run's length rounds up to, and on nothing else.
 
+use core::hint::select_unpredictable;
+
 use bytemuck::{Pod, Zeroable};
 
-use super::Reduction;
 use super::source::{DEPTH, Source, is_aligned};
 use super::visit::for_each_scattered;
+use super::{MAX_STATE_BYTES, Reduction, mail};
 use crate::{Global, GlobalMut, Parameter, thread, unroll, warp};
 
 /// Threads in a block.
@@ -137,6 +139,17 @@ impl Job {
     }
 }
 
+/// `if condition { chosen } else { other }`, a word at a time so that both stay in registers.
+#[inline(always)]
+fn select<S: Pod>(condition: bool, chosen: S, mut other: S) -> S {
+    let (from, to) = ((&raw const chosen).cast::<u32>(), (&raw mut other).cast::<u32>());
+    unroll!(for i in 0..MAX_STATE_BYTES / 4 => if i < mail::letters::<S>() {
+        // SAFETY: a state is made of that many words.
+        unsafe { to.add(i).write(select_unpredictable(condition, *from.add(i), *to.add(i))) };
+    });
+    other
+}
+
 /// Writes each run's result to `output`.
 ///
 /// # Safety
@@ -156,7 +169,8 @@ pub unsafe fn reduce<T: Pod, R: Reduction<T>>(
 
     for first in thread::strided(0, batch.count, DEPTH as u32 * groups) {
         // SAFETY: the batch is this block's.
-        let Turn { offsets, lens, places } = unsafe { job.turn(batch, first + group, groups) };
+        let Turn { offsets, mut lens, mut places } =
+            unsafe { job.turn(batch, first + group, groups) };
         let mut states = [reduction.identity(); DEPTH];
         for at in thread::strided(lane * items, batch.longest, lanes * items) {
             let (mut starts, mut counts) = ([0; DEPTH], [0; DEPTH]);
@@ -176,14 +190,27 @@ pub unsafe fn reduce<T: Pod, R: Reduction<T>>(
                 );
             }
         }
-        let mut step = lanes / 2;
-        while step > 0 {
-            unroll!(for k in 0..DEPTH => {
-                states[k] = reduction.combine(states[k], warp::shuffle_down(states[k], step));
+        // While a lane has several states, each step hands half of them to its partner. So there are
+        // fewer shuffles, and more lanes finish at once.
+        let (mut step, mut held, mut run) = (lanes / 2, DEPTH, first + group);
+        unroll!(for round in 0..DEPTH.ilog2() as usize => if step > 0 {
+            let (upper, half) = (lane & step != 0, DEPTH >> (round + 1));
+            unroll!(for k in 0..DEPTH / 2 => if k < half {
+                let (low, high) = (states[k], states[k + half]);
+                let other = warp::shuffle_xor(select(upper, low, high), step);
+                states[k] = reduction.combine(select(upper, other, low), select(upper, high, other));
+                lens[k] = select(upper, lens[k + half], lens[k]);
+                places[k] = select(upper, places[k + half], places[k]);
             });
+            run += if upper { half as u32 * groups } else { 0 };
+            (step, held) = (step / 2, half);
+        });
+        let leads = lane & (2 * step).saturating_sub(1) == 0;
+        while step > 0 {
+            states[0] = reduction.combine(states[0], warp::shuffle_down(states[0], step));
             step /= 2;
         }
-        unroll!(for k in 0..DEPTH => if lane == 0 && first + group + k as u32 * groups < batch.count {
+        unroll!(for k in 0..DEPTH => if k < held && leads && run + k as u32 * groups < batch.count {
             let result = reduction.finish(states[k], lens[k] as usize);
             // SAFETY: the run has a place.
             unsafe { output.write_unchecked(batch.place + places[k] as usize, result) };

@@ -55,7 +55,7 @@ const COUNTS: &[(&str, &str, RangeInclusive<usize>)] = &[
     ("field_iterate_secp256k1_fp_mul", "IMAD.WIDE|IMAD.HI", 72..=73),
     ("field_iterate_p256_fp_mul", "IMAD.WIDE|IMAD.HI", 64..=65),
     // Reductions load 16 bytes at a time and call nothing. Only columns need a fence.
-    ("reduce_*", "LDG.E.128", SOME),
+    ("reduce_*", "LDG.E.128|LDGSTS.E.BYPASS.128", SOME),
     ("reduce_*", "CALL", NONE),
     ("reduce_long_*", "MEMBAR", NONE),
     ("reduce_columns_*", "MEMBAR", 1..=1),
