@@ -38,6 +38,12 @@ pub(super) const fn bytes(exponents: Range<i32>) -> usize {
     (SPECIALS + end - first) * 2 * LANES * size_of::<i32>()
 }
 
+/// The row that counts the NaN or the infinity with these bits.
+#[inline(always)]
+fn special_row(bits: i64) -> u32 {
+    2 * if bits & ((1 << 52) - 1) != 0 { 0 } else { 1 + u32::from(bits < 0) }
+}
+
 impl Ledger {
     #[inline(always)]
     pub(super) fn new(exponents: Range<i32>) -> Self {
@@ -79,14 +85,46 @@ impl Ledger {
         let (field, fraction) = ((bits >> 52) as u32 & 0x7FF, bits & ((1 << 52) - 1));
         let magnitude = fraction | i64::from(field != 0) << 52;
         let position = field.max(1) + (BIAS - 1075) as u32;
-        let mut row = position / 16 + 2 * SPECIALS as u32 - 2 * self.digits.0 as u32;
+        let mut row = self.row(position);
         let (mut value, mut shift) = (if bits < 0 { -magnitude } else { magnitude }, position % 16);
         if field == 0x7FF {
-            let special = if fraction != 0 { 0 } else { 1 + u32::from(bits < 0) };
-            (row, value, shift) = (2 * special, 1, 0);
+            (row, value, shift) = (special_row(bits), 1, 0);
         }
-        let low = |piece: u32| ((value << shift) >> (16 * piece)) as i32 & 0xFFFF;
-        let pieces = [low(0), low(1), low(2), (value >> (48 - shift)) as i32];
+        // SAFETY: as the caller promises.
+        unsafe { self.deposit(row, value << shift, (value >> (48 - shift)) as i32) };
+    }
+
+    /// [`Self::add`] in fewer instructions, for a product of two `f32`, or for some of its bits.
+    ///
+    /// # Safety
+    /// As for that, but it is not zero. The ledger's exponents leave 5 to spare above it.
+    #[inline(always)]
+    pub(super) unsafe fn add_product(self, term: f64) {
+        let bits = term.to_bits();
+        // It is normal and has 48 bits, so as a whole number it fits an `i64` even when shifted by 15.
+        let position = ((bits >> 52) as u32 & 0x7FF) + (BIAS - 1023 - 47) as u32;
+        let scaled = bits & !(0x7FF << 52) | u64::from(1023 + 47 + position % 16) << 52;
+        // SAFETY: `scaled` is finite and below 2^63, and the caller vouches for the rows.
+        unsafe {
+            if !term.is_finite() {
+                return self.deposit(special_row(bits as i64), 1, 0);
+            }
+            let value: i64 = f64::from_bits(scaled).to_int_unchecked();
+            self.deposit(self.row(position), value, (value >> 48) as i32);
+        }
+    }
+
+    /// The row that holds bit `position` of the long integer.
+    #[inline(always)]
+    fn row(self, position: u32) -> u32 {
+        position / 16 + 2 * SPECIALS as u32 - 2 * self.digits.0 as u32
+    }
+
+    /// Adds 48 `low` bits to the three rows from `row` on, and `top` to the next. All must exist.
+    #[inline(always)]
+    unsafe fn deposit(self, row: u32, low: i64, top: i32) {
+        let piece = |i: u32| (low >> (16 * i)) as i32 & 0xFFFF;
+        let pieces = [piece(0), piece(1), piece(2), top];
         let cell = (row * warp::SIZE + warp::lane_id()) as usize;
         unroll!(for i in 0..4 => {
             // SAFETY: the caller vouches for the rows.

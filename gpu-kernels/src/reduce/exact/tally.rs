@@ -269,8 +269,8 @@ unsafe impl<T: Terms> Tally for Window<T> {
     #[inline(always)]
     unsafe fn spill(&mut self, rest: f64, ledger: Ledger) {
         if rest != 0.0 {
-            // SAFETY: as the caller promises.
-            unsafe { ledger.add(rest) };
+            // SAFETY: as the caller promises, and the window's exponents reach past those of products.
+            unsafe { if T::PRECISION == 48 { ledger.add_product(rest) } else { ledger.add(rest) } };
             if self.limit == 0.0 {
                 self.place_around(rest);
             }
