@@ -78,7 +78,7 @@ operations! {
     SignedRem(a, b) -> (U256, ()) = (a.signed_div_rem(b).1, ());
     SignedShr(a, count) -> (U256, ()) = (a.signed_shr(count.saturating_to_u32()), ());
     AddMod(a, b, modulus) -> (U256, ()) = (a.add_mod(b, modulus), ());
-    MulMod(a, b, modulus) -> (U256, ()) = (a.mul_mod(b, modulus), ());
+    MulMod(a, b, modulus) -> (U256, ()) = (a.mul_mod(b, modulus), ()), in THREADS;
     PowMod(a, exponent, modulus) -> (U256, ()) = (a.pow_mod(exponent, modulus), ()), in THREADS;
     OverflowingAdd(a, b) -> (U256, u8) = flagged(a.overflowing_add(b));
     OverflowingSub(a, b) -> (U256, u8) = flagged(a.overflowing_sub(b));

@@ -47,20 +47,23 @@ impl U256 {
             return Self::ZERO;
         }
         let divisor = Divisor::new(modulus);
-        let base = divisor.divide(self).1 >> divisor.shift;
-        windowed(
+        // The steps work modulo the shifted divisor, a multiple of the modulus, so none of them shifts.
+        let shifted = modulus << divisor.shift;
+        let base = if self < shifted { self } else { self - shifted };
+        let power = windowed(
             (base, exponent, Self::ONE),
             &mut InRegisters::default(),
             #[inline(always)]
-            |a| divisor.times(a << divisor.shift, a) >> divisor.shift,
+            |a| divisor.divide_shifted(a.widening_square()).1,
             #[inline(always)]
-            |a, b| divisor.times(a << divisor.shift, b) >> divisor.shift,
-        )
+            |a, b| divisor.times(a, b),
+        );
+        divisor.divide(power).1 >> divisor.shift
     }
 }
 
 impl Divisor {
-    /// A shifted remainder times any number, as a shifted remainder.
+    /// The product modulo the shifted divisor, which must be above `remainder`.
     #[inline(always)]
     const fn times(&self, remainder: U256, factor: U256) -> U256 {
         self.divide_shifted(remainder.widening_mul(factor)).1
