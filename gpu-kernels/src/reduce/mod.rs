@@ -16,13 +16,15 @@ pub use sums::{Answer, FloatSum, IntegerSum, Nonzeros, Products, ScaledSquares, 
 use warpsmith_std::prelude::*;
 use warpsmith_std::reduce::{Pair, long};
 
+use crate::collective::Ballots;
+
 warpsmith_std::reduction_kernels!(pub struct Library for [
     (FloatSum, f16), (FloatSum, bf16), (FloatSum, f32), (FloatSum, f64),
     (IntegerSum, u32), (IntegerSum, u64),
     (Squares, f16), (Squares, bf16), (Squares, f32), (ScaledSquares, f64),
     (Extreme, f16), (Extreme, bf16), (Extreme, f32), (Extreme, f64), (Extreme, u32), (Extreme, u64),
     (Position, f16), (Position, bf16), (Position, f32), (Position, f64), (Position, u32), (Position, u64),
-    (Nonzeros, u16), (Nonzeros, u32), (Nonzeros, u64),
+    (Nonzeros, u16), (Nonzeros, u32), (Nonzeros, u64), (Ballots, u8),
 ]);
 
 /// The dot product.
