@@ -7,7 +7,7 @@ from typing import Any
 
 # An H100's limits, as measured. Rates are for one microsecond.
 LAUNCH_US = 1.0  # an empty kernel in a graph
-WAIT_US = 7.0  # an empty kernel, launched and waited for
+WAIT_US = 7.0  # a launch and a wait: an estimate, as our quickest such call takes 10
 READ_BYTES = 3.192e6
 COPY_BYTES = 3.012e6  # read plus written
 
