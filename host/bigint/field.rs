@@ -115,27 +115,29 @@ impl Gpu {
     /// # use warpsmith::bigint::{Bn254Fr, Fp, Step};
     /// # let gpu = warpsmith::Gpu::from_env()?;
     /// let a = gpu.upload(&[Fp::from(5)])?;
-    /// let doubled = gpu.field_iterate(Bn254Fr, (Step::Mul, 3), &a, Fp::from(2))?;
+    /// let doubled = gpu.field_iterate(Bn254Fr, Step::Mul, 3, &a, Fp::from(2))?;
     /// assert_eq!(gpu.download(&doubled)?, [Fp::from(40)]);
     /// # Ok::<(), warpsmith::Error>(())
     /// ```
     pub fn field_iterate<'a, F: Field>(
         &self,
         field: F,
-        (step, count): (Step, u32),
+        step: Step,
+        count: u32,
         a: impl Into<Operand<'a, Fp<F>>>,
         b: impl Into<Operand<'a, Fp<F>>>,
     ) -> Result<Buffer<Fp<F>>> {
         let (a, b) = (a.into(), b.into());
         let len = output_len(&[("a", a.raw()?), ("b", b.raw()?)])?;
-        self.produce(len, |output| self.field_iterate_into(field, (step, count), a, b, output))
+        self.produce(len, |output| self.field_iterate_into(field, step, count, a, b, output))
     }
 
     /// Queues [`Self::field_iterate`].
     pub fn field_iterate_into<'a, F: Field>(
         &self,
         field: F,
-        (step, count): (Step, u32),
+        step: Step,
+        count: u32,
         a: impl Into<Operand<'a, Fp<F>>>,
         b: impl Into<Operand<'a, Fp<F>>>,
         output: impl Into<ViewMut<'a, Fp<F>>>,

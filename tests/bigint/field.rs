@@ -55,7 +55,7 @@ fn check<F: Field>(field: F, len: usize, seed: u64) -> Result<()> {
 
     for (step, name) in [(Step::Mul, "mul"), (Step::Square, "square"), (Step::InvertAdd, "invert")]
     {
-        let results = raws(gpu.field_iterate(field, (step, 2), x, y)?)?;
+        let results = raws(gpu.field_iterate(field, step, 2, x, y)?)?;
         for ((result, &a), &b) in results.into_iter().zip(&a).zip(&b) {
             let addend = if step == Step::InvertAdd { b } else { U256::ZERO };
             let once = |a| residues.apply("add", residues.apply(name, a, b), addend);
@@ -152,7 +152,7 @@ fn minus_one_squares_to_one_and_two_inverts_to_half_of_p_plus_one() -> Result<()
     let x = gpu.to_montgomery(field, &gpu.upload(&[wrap(&(&p - 1_u8)), U256::from_u64(2)])?)?;
     let values = |elements| gpu.download(&gpu.from_montgomery(field, &elements)?);
     assert_eq!(values(gpu.field_square(field, &x)?)?[0], U256::ONE);
-    assert_eq!(values(gpu.field_iterate(field, (Step::Square, 1), &x, &x)?)?[0], U256::ONE);
+    assert_eq!(values(gpu.field_iterate(field, Step::Square, 1, &x, &x)?)?[0], U256::ONE);
     assert_eq!(values(gpu.field_invert(field, &x)?)?[1], wrap(&((p + 1_u8) / 2_u8)));
     Ok(())
 }
@@ -196,7 +196,7 @@ fn elements_past_the_modulus_trap_nothing() -> Result<()> {
         }
         let x = junk.view().cast::<Fp<F>>()?;
         for step in [Step::Mul, Step::Square, Step::InvertAdd] {
-            gpu().field_iterate(field, (step, 3), x, x)?;
+            gpu().field_iterate(field, step, 3, x, x)?;
         }
         gpu().field_sum_of_products(field, &[(x.into(), x.into()); 8])?;
         gpu().field_sum(field, x).and(gpu().field_dot(field, x, x))?;

@@ -60,7 +60,7 @@ fn survives_unreduced<F: Field>(field: F, seed: u64) -> Result<()> {
         ("mul", gpu.field_mul(field, &x, &x)?),
         ("square", gpu.field_square(field, &x)?),
         ("pow", gpu.field_pow(field, &x, exponents)?),
-        ("invert", gpu.field_iterate(field, (Step::InvertAdd, 1), &x, Fp::ZERO)?),
+        ("invert", gpu.field_iterate(field, Step::InvertAdd, 1, &x, Fp::ZERO)?),
     ];
     let residues = Residues::new(modulus);
     for (name, result) in results {

@@ -51,9 +51,9 @@ fn an_inversion_that_needs_the_last_round_is_right() -> Result<()> {
     let modulus =
         U256::literal("0xfddbd3dfddce243c683bebcce493352990ae49dfff16ebd3ea89545cb37339f1");
     let raw = U256::literal("0xf19c09c2915ec4225c344a20c4343581944bf8c69ff75061395ba968c13b1084");
-    let (field, step) = (RuntimeField::new(modulus)?, (Step::InvertAdd, 1));
+    let (field, step) = (RuntimeField::new(modulus)?, Step::InvertAdd);
     let inverse =
-        gpu().download(&gpu().field_iterate(field, step, Fp::from_raw(raw), Fp::ZERO)?)?[0];
+        gpu().download(&gpu().field_iterate(field, step, 1, Fp::from_raw(raw), Fp::ZERO)?)?[0];
     assert_eq!(field.mul(inverse, Fp::from_raw(raw)), field.one());
     Ok(())
 }

@@ -163,7 +163,7 @@ fn chain<F: Field>(
     let (x, y, mut output) = (a.upload(bench, n)?, b.upload(bench, n)?, bench.poisoned::<U256>(n)?);
     let (x, y) = (gpu.field_elements(field, &x)?, gpu.field_elements(field, &y)?);
     let mut timing = bench.time(case, |_| {
-        gpu.field_iterate_into(field, (step, count), x, y, output.view_mut().cast()?)
+        gpu.field_iterate_into(field, step, count, x, y, output.view_mut().cast()?)
     })?;
     check(bench, &output, |i| {
         let (a, b, p) = (a.at(i), b.at(i), &residues.p);
