@@ -72,6 +72,9 @@ impl Gpu {
         let (mut flags, mut votes) = (flags.into(), votes.into());
         check_len("votes", votes.len(), blocks(flags.len(), block)?)?;
         if votes.len() > MAX_BARRIERS {
+            // The reduction would refuse them under its own names.
+            flags.check_owner("flags", self)?;
+            votes.view().check_owner("votes", self)?;
             let (runs, len) = (flags.len() / block as usize, block as usize);
             let (matrix, whole) = (Matrix::strided(flags, runs, len, len)?, votes.split_at(runs)?);
             self.reduce_rows_into(&shipped(kernels::Ballots), matrix, whole.0)?;

@@ -75,6 +75,19 @@ fn bad_arguments_are_refused_and_nothing_is_written() -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn votes_refuse_another_streams_memory_by_its_name_at_any_size() -> Result<()> {
+    let other = gpu().new_stream()?;
+    for len in [10, 5000] {
+        assert_refused(gpu().block_votes(&other.zeros(len)?, 1), "flags");
+        assert_refused(
+            gpu().block_votes_into(&gpu().zeros(len)?, 1, &mut other.zeros(len)?),
+            "votes",
+        );
+    }
+    Ok(())
+}
+
 proptest! {
     #![proptest_config(seeded(48))]
 
