@@ -162,10 +162,7 @@ impl Gpu {
         let operands = lower(self, operands, ("output", output.view()))?;
         let launch = covering(self, &operands, output.len(), O::MAX_THREADS);
         // SAFETY: the kernel checks its indices, and a thread touches one element of each view.
-        unsafe {
-            let nothing = GlobalMut::from_raw_parts(0, 0);
-            self.run(kernels::u256::<O>(), launch, (operands, output, nothing))
-        }
+        unsafe { self.run(kernels::u256::<O>(), launch, (operands, output, GlobalMut::empty())) }
     }
 
     #[inline]

@@ -114,9 +114,9 @@ pub(super) fn lower<T: Pod, const N: usize>(
     (output_name, output): (&'static str, View<T>),
 ) -> Result<kernels::Operands<N>> {
     output.check_owner(output_name, gpu)?;
-    // SAFETY: each span is empty or a live view, and the kernels only read it.
+    // SAFETY: each span is a live view, and the kernels only read it.
     let span = |address, len| unsafe { GlobalMut::from_raw_parts(address, len) };
-    let mut lowered = [kernels::Operand { each: span(0, 0), scalar: U256::ZERO }; N];
+    let mut lowered = [kernels::Operand { each: GlobalMut::empty(), scalar: U256::ZERO }; N];
     let mut len = None;
     for (&(name, operand), lowered) in operands.iter().zip(&mut lowered) {
         match operand {

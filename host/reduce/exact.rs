@@ -149,11 +149,11 @@ impl Gpu {
             let (state, output): (GlobalMut<i64>, GlobalMut<A::Output>) = match target {
                 Target::Rounded(output) => {
                     check_len("output", output.len(), 1)?;
-                    (GlobalMut::from_raw_parts(0, 0), output.lower(self, "output")?)
+                    (GlobalMut::empty(), output.lower(self, "output")?)
                 }
                 Target::State(state) => {
                     check_len("state", state.len(), 1)?;
-                    (state.cast()?.lower(self, "state")?, GlobalMut::from_raw_parts(0, 0))
+                    (state.cast()?.lower(self, "state")?, GlobalMut::empty())
                 }
             };
             let arguments =

@@ -4,9 +4,10 @@ use std::fmt;
 
 use bytemuck::Pod;
 use warpsmith_kernels::reduce::Library;
+use warpsmith_std::Global;
 use warpsmith_std::reduce::{Kernels, Reduction, short};
 
-use super::runs::{Runs, SHORT_ROW_BYTES, absent};
+use super::runs::{Runs, SHORT_ROW_BYTES};
 use super::{Matrix, Segments, tiles};
 use crate::error::check_len;
 use crate::{Argument, Buffer, Error, Gpu, Launch, PTX, Ptx, Result, View, ViewMut};
@@ -133,7 +134,7 @@ impl Gpu {
                 return self.reduce_packed(reducer, matrix, false, output);
             }
             let rows = short::Rows { count, stride, len: len as u32 };
-            let job = short::Job { rows, batches: absent(), runs: absent() };
+            let job = short::Job { rows, batches: Global::empty(), runs: Global::empty() };
             let launch =
                 Launch::new(count.div_ceil(short::at_once::<T>(rows.len) as usize), short::THREADS);
             self.enqueue(ptx, K::short::<T, R>(), launch, (input, reduction, job, output))

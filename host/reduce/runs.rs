@@ -1,6 +1,5 @@
 //! Launches the long kernel for runs of one length: a whole array, or the rows of a matrix.
 
-use bytemuck::Pod;
 use warpsmith_std::reduce::{DEPTH, Reduction, Source, long, mail, tile_len};
 use warpsmith_std::{Global, GlobalMut, warp};
 
@@ -57,12 +56,6 @@ impl Runs {
     }
 }
 
-/// A table with no entries.
-pub(super) fn absent<T: Pod>() -> Global<T> {
-    // SAFETY: it has no elements.
-    unsafe { Global::from_raw_parts(0, 0) }
-}
-
 impl Gpu {
     /// # Safety
     /// `kernel` is [`long::reduce`] in `ptx`, and the runs lie in `source`.
@@ -93,7 +86,7 @@ impl Gpu {
             unsafe {
                 let job = long::Job {
                     rows: long::Rows { first, len, stride },
-                    parts: absent(),
+                    parts: Global::empty(),
                     counters: (&mut scratch.counters).lower(self, "scratch")?,
                     mail: (&mut scratch.zeros).lower(self, "scratch")?,
                 };

@@ -3,7 +3,7 @@
 use core::marker::PhantomData;
 use core::ops::Range;
 
-use bytemuck::Pod;
+use bytemuck::{Pod, Zeroable};
 
 use super::{Space, VECTOR_BYTES, Writable};
 use crate::arch::{EMULATED, fault};
@@ -54,6 +54,13 @@ impl<T: Pod, S: Space> Span<T, S> {
     #[inline(always)]
     pub const unsafe fn from_raw_parts(address: S::Address, len: usize) -> Self {
         Self { address, len, element: PhantomData }
+    }
+
+    /// A view of no elements, for an argument that a launch does not use.
+    #[inline(always)]
+    #[must_use]
+    pub fn empty() -> Self {
+        Self { address: Zeroable::zeroed(), len: 0, element: PhantomData }
     }
 
     /// Where the view starts.
