@@ -6,7 +6,7 @@ use bytemuck::Pod;
 use parking_lot::Mutex;
 use warpsmith_std::Global;
 use warpsmith_std::reduce::long::{self, Part};
-use warpsmith_std::reduce::{MAX_STATE_BYTES, Reduction, mail};
+use warpsmith_std::reduce::{Reduction, mail};
 
 use super::runs::Long;
 use crate::{Argument, Buffer, Error, Gpu, Launch, Ptx, Result, ViewMut};
@@ -18,7 +18,6 @@ const MIN_PART_LEN: usize = 16_384;
 const MAX_PARTS: usize = 1024;
 /// 256 MB in segments of 3000 `f32` took 100 us with this many, and 116 with 256.
 const THREADS: u32 = 128;
-const MAX_LETTERS: usize = mail::letters::<[u32; MAX_STATE_BYTES / 4]>();
 
 /// The table as it grows on the host.
 #[derive(Default)]
@@ -61,7 +60,7 @@ impl Cutter {
             let parts = format_args!("{} parts long", self.parts.len());
             return Err(Error::invalid(name, parts, "a launch has fewer than 2^31"));
         }
-        let scratch = (gpu.zeros(self.counters)?, gpu.zeros(self.slots * MAX_LETTERS)?);
+        let scratch = (gpu.zeros(self.counters)?, gpu.zeros(self.slots * mail::MAX_LETTERS)?);
         Ok(Parts { table: gpu.upload(&self.parts)?, scratch: Mutex::new(scratch) })
     }
 }

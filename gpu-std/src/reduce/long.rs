@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::mail::{self, Ticket};
-use super::{Reduction, Share, Source, for_each_item};
+use super::{Reduction, Share, Source, fold_lanes, for_each_item};
 use crate::{Global, GlobalMut, Parameter, block, shared_array, thread, unroll, warp};
 
 /// The most threads in a block.
@@ -166,11 +166,7 @@ fn block_total<T, R: Reduction<T>>(
             // SAFETY: as above.
             state = unsafe { totals.read_unchecked(rank as usize) };
         }
-        let mut step = warps.next_power_of_two() / 2;
-        while step > 0 {
-            state = reduction.combine(state, warp::shuffle_down(state, step));
-            step /= 2;
-        }
+        state = fold_lanes(reduction, state, warps.next_power_of_two() / 2);
     }
     (state, is_last)
 }

@@ -10,7 +10,8 @@ use super::{DEPTH, MAX_STATE_BYTES};
 use crate::atomic::{Atomic, Relaxed, Scope};
 use crate::{GlobalMut, block, thread, unroll};
 
-const MAX_LETTERS: usize = MAX_STATE_BYTES / 4;
+/// The most [`letters`] of any state.
+pub const MAX_LETTERS: usize = MAX_STATE_BYTES / 4;
 const MAX_IN_FLIGHT: usize = 12;
 const MARK: u64 = 1 << 32;
 

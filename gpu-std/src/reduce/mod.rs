@@ -31,7 +31,7 @@ pub use source::{DEPTH, Pair, Source, each_place, tile_len};
 pub use tile::Layout;
 pub use visit::{Share, for_each_item, for_each_leftover, tiles};
 
-use crate::Parameter;
+use crate::{Parameter, warp};
 
 /// The largest [`Reduction::State`].
 pub const MAX_STATE_BYTES: usize = 32;
@@ -65,4 +65,15 @@ pub trait Reduction<T>: Parameter {
     fn absorb(self, state: Self::State, item: T, index: usize) -> Self::State {
         self.combine(state, self.load(item, index))
     }
+}
+
+/// Combines the states of each `2 * step` lanes into the first, at halving distances. The whole warp calls it.
+#[inline(always)]
+#[track_caller]
+fn fold_lanes<T, R: Reduction<T>>(reduction: R, mut state: R::State, mut step: u32) -> R::State {
+    while step > 0 {
+        state = reduction.combine(state, warp::shuffle_down(state, step));
+        step /= 2;
+    }
+    state
 }

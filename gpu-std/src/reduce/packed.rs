@@ -4,8 +4,8 @@
 
 use bytemuck::Pod;
 
-use super::Reduction;
 use super::tile::{self, Layout, Line, Tile};
+use super::{Reduction, fold_lanes};
 use crate::{Global, GlobalMut, Parameter, block, memory, thread, warp};
 
 /// Threads in a block.
@@ -81,11 +81,7 @@ pub unsafe fn reduce<T: Pod, R: Reduction<T>>(
         // SAFETY: the items are the run's own.
         let mut state = unsafe { line.absorb(items, reduction, reduction.identity()) };
         warp::sync_warp();
-        let mut step = lanes / 2;
-        while step > 0 {
-            state = reduction.combine(state, warp::shuffle_down(state, step));
-            step /= 2;
-        }
+        state = fold_lanes(reduction, state, lanes / 2);
         if from == 0 && run < runs {
             let result = reduction.finish(state, len as usize);
             // SAFETY: the run has a place.

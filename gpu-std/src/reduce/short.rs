@@ -9,7 +9,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::source::{DEPTH, Source, is_aligned};
 use super::visit::for_each_scattered;
-use super::{MAX_STATE_BYTES, Reduction, mail};
+use super::{MAX_STATE_BYTES, Reduction, fold_lanes, mail};
 use crate::{Global, GlobalMut, Parameter, thread, unroll, warp};
 
 /// Threads in a block.
@@ -206,10 +206,7 @@ pub unsafe fn reduce<T: Pod, R: Reduction<T>>(
             (step, held) = (step / 2, half);
         });
         let leads = lane & (2 * step).saturating_sub(1) == 0;
-        while step > 0 {
-            states[0] = reduction.combine(states[0], warp::shuffle_down(states[0], step));
-            step /= 2;
-        }
+        states[0] = fold_lanes(reduction, states[0], step);
         unroll!(for k in 0..DEPTH => if k < held && leads && run + k as u32 * groups < batch.count {
             let result = reduction.finish(states[k], lens[k] as usize);
             // SAFETY: the run has a place.
