@@ -4,6 +4,9 @@
 //! reads of a convergent intrinsic, nor carry what a kernel's bounds say of the one to the other.
 
 /// Tells the compiler that `value` is below `limit`.
+///
+/// # Safety
+/// It is.
 #[cfg(target_arch = "nvptx64")]
 #[inline(always)]
 unsafe fn below(value: u32, limit: u32) -> u32 {

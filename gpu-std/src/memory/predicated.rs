@@ -78,6 +78,8 @@ impl<T: Pod> Global<T> {
         words
     }
 
+    /// # Safety
+    /// The elements that it reads are in bounds.
     #[inline(always)]
     #[track_caller]
     unsafe fn read_fours<W: Pod, const N: usize, const EACH: bool>(

@@ -101,6 +101,9 @@ pub unsafe fn reduce<T: Pod, R: Reduction<T>>(
 }
 
 /// The state of this thread's rows, in the strip of `cols` columns that starts at `left`.
+///
+/// # Safety
+/// As for [`reduce`], and the strip lies in the matrix.
 #[inline(always)]
 unsafe fn stream<T: Pod, R: Reduction<T>>(
     input: Global<T>,

@@ -118,6 +118,9 @@ impl Job {
     }
 
     /// The runs `first`, `first + step` and so on of this block's batch. Past its end, its last run.
+    ///
+    /// # Safety
+    /// `batch` is one of this job's.
     #[inline(always)]
     unsafe fn turn(self, batch: Batch, first: u32, step: u32) -> Turn {
         let (mut turn, index) =

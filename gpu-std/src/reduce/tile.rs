@@ -93,6 +93,9 @@ fn skew<T: Pod>(input: Global<T>, start: usize) -> u32 {
 }
 
 /// Copies as much of the aligned vector at `from` as lies in `bytes`. It may start before them.
+///
+/// # Safety
+/// The vector touches `bytes`, and the one at `to` is aligned and lies in `room`.
 #[inline(always)]
 unsafe fn copy_vector(bytes: Global<u8>, from: usize, room: Shared<u8>, to: usize) {
     if from < bytes.len().saturating_sub(VECTOR_BYTES - 1) {
@@ -113,6 +116,9 @@ unsafe fn copy_vector(bytes: Global<u8>, from: usize, room: Shared<u8>, to: usiz
 }
 
 /// The items of the tile that was copied from `start` to `room`.
+///
+/// # Safety
+/// `room` is as [`Layout::begin_copy`] asks.
 #[inline(always)]
 pub(super) unsafe fn items<T: Pod>(input: Global<T>, start: usize, room: Shared<u8>) -> Shared<T> {
     // SAFETY: the room has a vector to spare, and the items are as well aligned as in the input.

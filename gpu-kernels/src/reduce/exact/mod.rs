@@ -92,6 +92,9 @@ pub unsafe fn exact<T: Tally>(
 }
 
 /// Adds this block's `share` of `len` items to the ledger.
+///
+/// # Safety
+/// `input` has that many items, the ledger has been cleared, and no thread passes the tally's capacity.
 #[inline(always)]
 unsafe fn add_share<T: Tally>(input: T::Source, len: usize, share: Share, ledger: Ledger) {
     let (mut tally, zero) = (T::new(), T::Rest::zeroed());
@@ -139,6 +142,9 @@ unsafe fn contribute(totals: GlobalMut<u64>, slot: usize, value: i64) {
 }
 
 /// Waits until a word has had `contributions` from running blocks, and takes their sum out of it.
+///
+/// # Safety
+/// Every copy in `totals` has the word.
 #[inline(always)]
 unsafe fn collect(totals: GlobalMut<u64>, slot: usize, contributions: u32) -> i64 {
     // SAFETY: each copy has the word.
