@@ -96,7 +96,6 @@ pub unsafe fn begin(
     keep: bool,
     sums: &mut Sums,
 ) {
-    assert!(matches!(count, 1..=16), "from 1 to 16 products begin together");
     // SAFETY: as the caller promises.
     unsafe { begin_across::<false, false>(format, count, operands, keep, sums) }
 }
@@ -122,6 +121,7 @@ pub unsafe fn begin_across<const ROWS: bool, const COLUMNS: bool>(
     keep: bool,
     sums: &mut Sums,
 ) {
+    assert!(matches!(count, 1..=16), "from 1 to 16 products begin together");
     assert!(!(ROWS || COLUMNS) || !matches!(format, Format::Tf32), "TF32 cannot lie across");
     arch::open(sums);
     crate::unroll!(for i in 0..16 => if i < count {

@@ -51,3 +51,18 @@ fn operands_need_a_fence_before_the_barrier() {
         assert!(fault.kind == FaultKind::Race && fault.detail.contains("needs a fence"), "{fault}");
     }
 }
+
+#[test]
+fn a_seventeenth_product_is_refused_and_not_left_out() {
+    #[kernel]
+    fn seventeen(_: GlobalMut<u32>) {
+        let (rows, mut sums) = (shared_array![[u32; 4]; 128], [0.0; 64]);
+        let operands = |_| [Lines::new(rows, 0, 0); 2];
+        // SAFETY: it panics before it reads anything.
+        unsafe {
+            warpgroup::begin_across::<true, true>(Format::F16, 17, operands, false, &mut sums)
+        };
+    }
+    let error = run(seventeen(), Launch::new(1, 128), 0).unwrap_err();
+    assert!(error.to_string().contains("from 1 to 16 products"), "{error}");
+}
