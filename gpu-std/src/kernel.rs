@@ -55,6 +55,8 @@ impl Bounds {
 pub struct Kernel<P> {
     name: &'static str,
     symbol: Option<&'static str>,
+    /// A function, so that `Debug` shows no symbol but this instance's.
+    instances: fn() -> &'static [&'static str],
     parameters: &'static [&'static str],
     bounds: Bounds,
     on_cpu: unsafe fn(P),
@@ -66,11 +68,12 @@ impl<P> Kernel<P> {
     pub const fn new(
         name: &'static str,
         symbol: Option<&'static str>,
+        instances: fn() -> &'static [&'static str],
         parameters: &'static [&'static str],
         bounds: Bounds,
         on_cpu: unsafe fn(P),
     ) -> Self {
-        Self { name, symbol, parameters, bounds, on_cpu }
+        Self { name, symbol, instances, parameters, bounds, on_cpu }
     }
 
     /// The function's name.
@@ -81,6 +84,11 @@ impl<P> Kernel<P> {
     /// The PTX entry's name, or `None` if the kernel does not list this instance.
     pub const fn symbol(&self) -> Option<&'static str> {
         self.symbol
+    }
+
+    /// The symbols of all the instances that the kernel lists, so that a test can visit each.
+    pub fn instances(&self) -> &'static [&'static str] {
+        (self.instances)()
     }
 
     /// The names of the parameters.

@@ -123,6 +123,7 @@ impl<'a> Kernel<'a> {
             });
             quote!(if true #(&& #tests)* { break 'symbol Some(#symbol); })
         });
+        let instances = self.entries.iter().map(|entry| &entry.symbol);
         quote! {
             #[cfg(not(target_arch = "nvptx64"))]
             #(#attrs)*
@@ -134,6 +135,7 @@ impl<'a> Kernel<'a> {
                 ::warpsmith_std::Kernel::new(
                     stringify!(#name),
                     'symbol: { #(#symbols)* None },
+                    || &[#(#instances),*],
                     &[#(#names),*],
                     const { #bounds },
                     {
