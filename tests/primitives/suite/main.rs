@@ -23,7 +23,7 @@ fn try_launch<P: Copy + Send + Sync + 'static>(
     launch: Launch,
     arguments: impl Arguments<P>,
 ) -> Result<()> {
-    // SAFETY: the test kernels check their accesses, and no two of their threads write one element.
+    // SAFETY: the test kernels keep to their arrays, and no two of their threads write one element.
     unsafe { gpu().launch(&PTX, kernel, launch, arguments) }
 }
 

@@ -45,19 +45,24 @@ fn f64_products_match_nested_loops() {
     assert_eq!(output(128, run), expected.into_iter().map(f64::from).collect::<Vec<_>>());
 }
 
+/// Two matrices of 128 lines of `depth`, and each thread's sums of half the first times the second.
+fn lines(depth: usize) -> ([Vec<f32>; 2], Vec<[f32; 64]>) {
+    let mut rng = fastrand::Rng::with_seed(2);
+    let [a, b]: [Vec<f32>; 2] =
+        [(); 2].map(|()| (0..128 * depth).map(|_| rng.i8(..).into()).collect());
+    let product = |rank: usize, i: usize| -> f32 {
+        let (row, column) =
+            (rank / 32 * 16 + rank % 32 / 4 + i / 2 % 2 * 8, i / 4 * 8 + rank % 4 * 2 + i % 2);
+        (0..depth).map(|k| a[row * depth + k] * b[column * depth + k]).sum()
+    };
+    let products = (0..128).map(|rank| std::array::from_fn(|i| product(rank, i))).collect();
+    ([a, b], products)
+}
+
 #[test]
 fn a_warpgroups_products_match_nested_loops() {
     fn check<T: Pod>(format: u32, convert: fn(f32) -> T) {
-        let (mut rng, depth) = (fastrand::Rng::with_seed(2), 32 / size_of::<T>());
-        let [a, b]: [Vec<f32>; 2] =
-            [(); 2].map(|()| (0..128 * depth).map(|_| rng.i8(..).into()).collect());
-        let product = |rank: usize, i: usize| -> f32 {
-            let (row, column) =
-                (rank / 32 * 16 + rank % 32 / 4 + i / 2 % 2 * 8, i / 4 * 8 + rank % 4 * 2 + i % 2);
-            (0..depth).map(|k| a[row * depth + k] * b[column * depth + k]).sum()
-        };
-        let products: Vec<[f32; 64]> =
-            (0..128).map(|rank| std::array::from_fn(|i| product(rank, i))).collect();
+        let ([a, b], products) = lines(32 / size_of::<T>());
         let [a, b] = [a, b].map(|matrix| {
             upload(&pod_collect_to_vec::<T, [u32; 4]>(
                 &matrix.into_iter().map(convert).collect::<Vec<_>>(),
@@ -79,6 +84,52 @@ fn a_warpgroups_products_match_nested_loops() {
         check(0, |value| value);
         check(1, f16::from_f32);
         check(2, bf16::from_f32);
+    });
+}
+
+/// The place of `matrix`, as `multiply_layouts` takes it, and its rows. All others are NaN.
+fn lay_out(matrix: &[f32], across: bool, swizzled: bool) -> ([u32; 3], Vec<f16>) {
+    let (first, pitch) = match (across, swizzled) {
+        (_, false) => (8, 136),
+        (false, true) => (4, 1),
+        (true, true) => (64, 256),
+    };
+    let mut rows = vec![f16::NAN; 8 * 1024];
+    for (i, &value) in matrix.iter().enumerate() {
+        let (line, depth) = (i / 16, i % 16);
+        let row = match (across, swizzled) {
+            (false, false) => first + depth / 8 * pitch + line,
+            (false, true) => 8 * line + ((first + depth / 8) ^ (line % 8)),
+            (true, false) => first + depth / 8 * pitch + line / 8 * 8 + depth % 8,
+            (true, true) => first + line / 64 * pitch + 8 * depth + ((line / 8 % 8) ^ (depth % 8)),
+        };
+        rows[8 * row + if across { line % 8 } else { depth % 8 }] = f16::from_f32(value);
+    }
+    ([first as u32, pitch as u32, swizzled.into()], rows)
+}
+
+#[test]
+fn a_warpgroup_reads_operands_that_lie_across_or_are_swizzled() {
+    fn check<const ROWS: bool, const COLUMNS: bool>() {
+        let ([a, b], products) = lines(16);
+        for swizzled in [[false, false], [false, true], [true, false], [true, true]] {
+            let (a, b) = (lay_out(&a, ROWS, swizzled[0]), lay_out(&b, COLUMNS, swizzled[1]));
+            let operands = upload(&pod_collect_to_vec::<_, [u32; 4]>(&[a.1, b.1].concat()));
+            let kernel = kernels::multiply_layouts::<ROWS, COLUMNS>();
+            let run =
+                |out: &mut _| launch(kernel, Launch::new(1, 128), ([a.0, b.0], &operands, out));
+            assert_eq!(
+                output(128, run),
+                products,
+                "across: {ROWS}, {COLUMNS}; swizzled: {swizzled:?}"
+            );
+        }
+    }
+    on(hopper(), || {
+        check::<false, false>();
+        check::<false, true>();
+        check::<true, false>();
+        check::<true, true>();
     });
 }
 

@@ -1,5 +1,7 @@
 //! Global and shared memory.
 
+use std::fmt::Debug;
+
 use bytemuck::cast_slice;
 use primitive_kernels::views::*;
 use warpsmith::{Launch, Pod, f16};
@@ -72,4 +74,33 @@ fn a_view_ends_where_its_slice_does_and_knows_its_alignment() {
         launch(probe_view(), Launch::new(1, 5), (values.slice(1..6).unwrap(), seen))
     });
     assert_eq!(seen, [[13, 0], [14, 1], [15, 0], [99, 0], [99, 0]]);
+}
+
+#[test]
+fn masked_accesses_touch_the_elements_of_their_bits_alone() {
+    fn check<T: Pod + From<u8> + PartialEq + Debug, W: Pod + From<u8> + PartialEq + Debug>() {
+        // The first places of the lanes lie before the arrays, and the last of lane 3 past `values`.
+        let masks: [[u32; 2]; 4] =
+            [[!3, !1], [0xA5C3_0F94, 0x8000_0001], [0, 0], [0x7FFF_FFFE, 0x5A3C_F069]];
+        let has = |lane: usize, side: usize, i: usize| masks[lane][side] >> i & 1 == 1;
+        let value = |index: usize| 1 + index as u8;
+        let values = upload(&(0..90).map(|i| T::from(value(i))).collect::<Vec<_>>());
+        let mut expected = vec![T::from(255); 256];
+        let mut written = upload(&expected);
+        let seen = output(4, |seen| {
+            let arguments = (&upload(&masks), &values, seen, &mut written);
+            launch(move_masked::<T, W>(), Launch::new(1, 4), arguments);
+        });
+        for (lane, i) in (0..4).flat_map(|lane| (0..32).map(move |i| (lane, i))) {
+            let read = if has(lane, 0, i) { value(lane + 3 * i - 6) } else { 0 };
+            assert_eq!(seen[lane][i], W::from(read), "value {i} of lane {lane}");
+            if has(lane, 1, i) {
+                expected[64 * lane + 2 * i - 2] = T::from(value(lane + i));
+            }
+        }
+        assert_eq!(gpu().download(&written).unwrap(), expected);
+    }
+    check::<u16, u32>();
+    check::<u32, u32>();
+    check::<u64, u64>();
 }

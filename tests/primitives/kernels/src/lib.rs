@@ -1,6 +1,6 @@
 //! Kernels that write down what each primitive gave, for the suite beside them to judge.
 //!
-//! All their accesses are checked.
+//! Their accesses are checked, unless the primitive has no such form.
 
 #![no_std]
 

@@ -74,6 +74,39 @@ pub fn multiply_lines(
     fresh.write(rank, multiply(1, false));
 }
 
+/// A warpgroup's product of `f16` operands of 1024 rows each, which the host has laid out.
+///
+/// `places` has the `first` and the `pitch` of each, and whether it is swizzled.
+#[kernel(threads = 128, for ROWS in [false, true], for COLUMNS in [false, true])]
+pub fn multiply_layouts<const ROWS: bool, const COLUMNS: bool>(
+    places: [[u32; 3]; 2],
+    operands: Global<mma::Row>,
+    product: GlobalMut<[f32; 64]>,
+) {
+    let (rank, all) = (block::rank() as usize, shared_array![mma::Row; 2048 + 64]);
+    let start = all.address().wrapping_neg() as usize % 1024 / size_of::<mma::Row>();
+    for i in thread::strided(rank, 2048, 128) {
+        all.write(start + i, operands.read(i));
+    }
+    warpgroup::fence_operands();
+    block::sync_threads();
+    let lines = |operand: usize| {
+        let (rows, [first, pitch, swizzled]) =
+            (all.slice(start + 1024 * operand..all.len()), places[operand]);
+        match swizzled {
+            0 => Lines::new(rows, first as usize, pitch as usize),
+            _ => Lines::swizzled(rows, first as usize, pitch as usize),
+        }
+    };
+    let (operands, mut sums) = ([lines(0), lines(1)], [0.0; 64]);
+    // SAFETY: the host keeps the lines within their operands, and the wait follows at once.
+    unsafe {
+        warpgroup::begin_across::<ROWS, COLUMNS>(Format::F16, 1, |_| operands, false, &mut sums);
+    }
+    warpgroup::wait(&mut sums);
+    product.write(rank, sums);
+}
+
 /// Packs pairs of `values`, with zeros past their end.
 #[kernel(threads = 32)]
 pub fn pack_pairs(values: Global<f32>, words: GlobalMut<u32>) {

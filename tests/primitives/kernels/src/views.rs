@@ -74,3 +74,25 @@ pub fn probe_view(input: Global<u32>, seen: GlobalMut<[u32; 2]>) {
     let (tail, i) = (input.slice(2..input.len()), thread::index_1d());
     seen.write(i, [tail.get(i).unwrap_or(99), tail.is_aligned::<4>(i).into()]);
 }
+
+/// Lane `i` reads 32 values that lie three apart from number `i - 6`, and writes the 32 from number `i`
+/// on, two apart from number `64 * i - 2`. Each does so under a mask of its own.
+///
+/// # Safety
+/// The masks keep to the arrays.
+#[kernel(threads = 4, for (T, W) in [(u16, u32), (u32, u32), (u64, u64)])]
+pub unsafe fn move_masked<T: Pod, W: Pod>(
+    masks: Global<[u32; 2]>,
+    values: Global<T>,
+    seen: GlobalMut<[W; 32]>,
+    written: GlobalMut<T>,
+) {
+    let lane = thread::index_1d();
+    let ([reads, writes], mut own) = (masks.read(lane), [T::zeroed(); 32]);
+    unroll!(for i in 0..32 => own[i] = values.read(lane + i));
+    // SAFETY: as the caller promises.
+    unsafe {
+        seen.write(lane, values.read_masked(lane.wrapping_sub(6), 3, reads));
+        written.write_masked((64 * lane).wrapping_sub(2), 2, writes, own);
+    }
+}
