@@ -1,7 +1,7 @@
 //! Room for the images and the gradient with their channels in units, which tiles can copy from.
 
 use warpsmith_kernels::conv::WideDivisor;
-use warpsmith_kernels::conv::dense::copied::{BLOCK_THREADS, Planes, block_channels};
+use warpsmith_kernels::conv::dense::blocks::{BLOCK_THREADS, Planes, block_channels};
 use warpsmith_kernels::conv::dense::precision::UNIT;
 use warpsmith_kernels::conv::dense::sweep::Sweep;
 use warpsmith_std::mma::Row;

@@ -2,7 +2,7 @@
 //!
 //! That takes 2-byte elements, which warpgroups read in either order, and one of two kinds of array.
 //! Under a window of one tap, 8 neighbouring *pixels* of NCHW images will do. Any window can be
-//! copied from *blocks*, where [`block_channels`] has put each pixel's channels in units.
+//! copied from *blocks*, where [`blocks`](super::blocks) has put each pixel's channels in units.
 
 use core::ops::Range;
 
@@ -15,14 +15,12 @@ use super::schedule::Place;
 use super::sweep::Sweep;
 use super::tile::{Stage, Sums, first_row, skip};
 use super::tiling::Tiling;
-use crate::conv::{Divisor, WideDivisor};
+use crate::conv::Divisor;
 
 /// The stages in shared memory, of which all but one are on their way.
 pub const BUFFERS: usize = 3;
 /// The buffers start at a multiple of so many bytes, as swizzled operands must.
 pub const ALIGNMENT: usize = 1024;
-/// Threads in a block of [`block_channels`].
-pub const BLOCK_THREADS: u32 = 256;
 /// The depth of a stage, which is a strip of each line.
 const DEPTH: usize = STRIP * UNIT;
 
@@ -180,7 +178,7 @@ pub(super) unsafe fn gradient_of_pixels<P: Precision, S: Tiling>(
 /// A tile of the filter gradient, from blocks.
 ///
 /// # Safety
-/// As for [`product`]. [`block_channels`] made both arrays of ones that fit `sweep`.
+/// As for [`product`]. [`block_channels`](super::blocks::block_channels) made both arrays of ones that fit `sweep`.
 #[inline(always)]
 pub(super) unsafe fn gradient_of_blocks<P: Precision, S: Tiling>(
     sweep: &Sweep,
@@ -218,52 +216,5 @@ pub(super) unsafe fn gradient_of_blocks<P: Precision, S: Tiling>(
                 [Lines::new(rows, first + top, S::COLUMNS), Lines::new(columns, first, S::COLUMNS)]
             },
         )
-    }
-}
-
-/// An array of groups of planes, as [`block_channels`] takes it.
-#[derive(Clone, Copy, Debug, Pod, Zeroable)]
-#[repr(C)]
-pub struct Planes {
-    /// The pixels in a plane.
-    pub pixels: WideDivisor,
-    /// The units that a group's channels take.
-    pub units: WideDivisor,
-    /// Those channels.
-    pub channels: usize,
-    /// The units of all pixels, groups and images.
-    pub len: usize,
-}
-
-/// Copies two arrays from `[groups, channels, pixels]` to `[groups, units, pixels, 8]`, one after the other.
-///
-/// Channels past a group's end become zeros.
-///
-/// # Safety
-/// The arrays fit their planes. `blocks` has room for both, and is aligned.
-#[kernel(threads = BLOCK_THREADS)]
-pub unsafe fn block_channels(
-    first_planes: Planes,
-    second_planes: Planes,
-    first: Global<u16>,
-    second: Global<u16>,
-    blocks: GlobalMut<Row>,
-) {
-    let index = thread::index_1d();
-    let copy = |planes: &Planes, array: Global<u16>, own: usize| {
-        let (unit, pixel) = planes.pixels.div_rem(own);
-        let (group, unit) = planes.units.div_rem(unit);
-        let (channel, pixels) = (unit * UNIT, planes.pixels.get());
-        let from = (group * planes.channels + channel) * pixels + pixel;
-        // SAFETY: it reads channels of the group, and `blocks` has the row.
-        unsafe {
-            let words = array.read_strided(from, pixels as u32, (planes.channels - channel) as i32);
-            blocks.write_vector_unchecked(index, [f16::encode(words)[0]]);
-        }
-    };
-    if index < first_planes.len {
-        copy(&first_planes, first, index);
-    } else if index < blocks.len() {
-        copy(&second_planes, second, index - first_planes.len);
     }
 }

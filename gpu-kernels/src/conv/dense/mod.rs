@@ -6,6 +6,7 @@
 //! | [`precision`] | how each element type is laid out for tensor cores, and multiplied |
 //! | [`tiling`], [`tile`] | the sizes of tiles, and their layout in shared memory |
 //! | `pipeline`, [`patch`], [`copied`] | three ways for a block to multiply one tile |
+//! | [`blocks`] | a layout of the images that the third can copy from |
 //! | `totals` | a warpgroup's part in the first two |
 //! | [`schedule`] | how blocks share the tiles |
 //! | [`forward`], [`gradient`] | the two kernels made of those |
@@ -34,6 +35,7 @@ fn body(turn: impl FnMut(usize)) -> impl FnMut(usize) {
     turn
 }
 
+pub mod blocks;
 pub mod copied;
 pub mod forward;
 pub mod gradient;
