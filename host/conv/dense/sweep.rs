@@ -20,8 +20,7 @@ pub fn forward(shape: &Shape) -> Sweep {
         target_side: axis.output.get(),
         weight_side: axis.taps.get(),
     };
-    let (layout, window) = (shape.layout(), shape.window[0] * shape.window[1]);
-    let (filters, channels) = ((shape.filters, shape.filter_size()[1]), (shape.channels, window));
+    let (layout, [filters, channels]) = (shape.layout(), planes(shape));
     sweep(shape, [layout.y, layout.x].map(track), filters, channels)
 }
 
@@ -29,8 +28,7 @@ pub fn forward(shape: &Shape) -> Sweep {
 ///
 /// So a stride costs no products with zeros. No sweep reaches a pixel that no tap can read.
 pub fn backward(shape: &Shape) -> Vec<Sweep> {
-    let (layout, window) = (shape.layout(), shape.window[0] * shape.window[1]);
-    let (filters, channels) = ((shape.filters, shape.filter_size()[1]), (shape.channels, window));
+    let (layout, [filters, channels]) = (shape.layout(), planes(shape));
     let pairs = phases(layout.y).flat_map(|y| phases(layout.x).map(move |x| [y, x]));
     pairs.map(|tracks| sweep(shape, tracks, channels, filters)).collect()
 }
@@ -63,7 +61,12 @@ fn phases(axis: Axis) -> impl Iterator<Item = Track> {
     })
 }
 
-/// Rows and channels each come as their number in all groups, and their pitch in the filter.
+/// The filters and the channels, each as their number in all groups and their pitch in the filter.
+fn planes(shape: &Shape) -> [(usize, usize); 2] {
+    [(shape.filters, shape.filter_size()[1]), (shape.channels, shape.window[0] * shape.window[1])]
+}
+
+/// Rows and channels are each one of the [`planes`].
 fn sweep(
     shape: &Shape,
     [y, x]: [Track; 2],
