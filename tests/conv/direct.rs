@@ -4,11 +4,12 @@ use fastrand::Rng;
 use proptest::prelude::*;
 use warpsmith::conv::{Geometry, Method, Options};
 use warpsmith::{Result, bf16, f16};
+use warpsmith_kernels::conv::direct::direct_tiled;
 
 use crate::common::{gpu, poisoned, seeded};
-use crate::inputs::shapes;
+use crate::inputs::{shapes, symbols};
 use crate::plan::{convolve_on, forward};
-use crate::reference::{self, HostCsr, compare, random};
+use crate::reference::{self, HostCsr, Real, compare, random};
 
 pub fn direct() -> Options {
     Options::new().method(Method::Direct)
@@ -46,6 +47,26 @@ fn every_kind_of_tile_convolves() -> Result<()> {
         convolve_on::<bf16>(&large, &shape, direct(), seed + 3)?;
     }
     Ok(())
+}
+
+#[test]
+fn every_instance_of_the_tiled_kernel_is_planned_and_right() -> Result<()> {
+    fn check<T: Real>(kind: &str) -> Result<()> {
+        let shape = Geometry::new([3, 5, 13, 12], [21, 3, 3]).padding([1, 1]).check()?;
+        let filter = gpu().upload(&vec![T::from_f64(1.0); shape.filter_len()])?;
+        let device = gpu().with_multiprocessors(1);
+        for (seed, symbol) in (0..).zip(symbols(direct_tiled::<f32, 1, 4, 4, 2>(), kind)) {
+            let (options, depth) = (direct().kernel(symbol), symbol.rsplit('_').next().unwrap());
+            let plan = device.conv2d_with(&shape, &filter, options)?;
+            assert!(format!("{plan:?}").contains(&format!(" depth: {depth},")), "{symbol}");
+            convolve_on::<T>(&device, &shape, options, seed)?;
+        }
+        Ok(())
+    }
+    check::<f32>("f32")?;
+    check::<f64>("f64")?;
+    check::<f16>("f16")?;
+    check::<bf16>("bf16")
 }
 
 proptest! {

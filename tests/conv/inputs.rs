@@ -109,3 +109,13 @@ impl<T: Pod> Offset<T> {
         Ok(array)
     }
 }
+
+/// The symbols of the instances of `kernel` whose first generic argument is `kind`. There are some.
+pub fn symbols<P>(kernel: warpsmith::Kernel<P>, kind: &str) -> Vec<&'static str> {
+    let prefix = format!("{}_{kind}_", kernel.name());
+    let is_of_kind =
+        |it: &&str| it.strip_prefix(&prefix).is_some_and(|rest| !rest.starts_with("sm90"));
+    let symbols: Vec<_> = kernel.instances().iter().copied().filter(is_of_kind).collect();
+    assert!(!symbols.is_empty(), "no symbol starts with {prefix}");
+    symbols
+}

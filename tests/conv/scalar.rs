@@ -1,10 +1,13 @@
 //! The scalar kernels, on layers with several ladders and long chains.
 
 use warpsmith::conv::{Geometry, Method, Options};
-use warpsmith::{Result, f16};
+use warpsmith::{Result, bf16, f16};
+use warpsmith_kernels::conv::scalar::sums::scalar_gradient;
+use warpsmith_kernels::conv::scalar::sweep::scalar_sweep;
 
 use crate::backward::differentiate;
 use crate::common::{gpu, on};
+use crate::inputs::symbols;
 use crate::plan::{convolve, spoil};
 use crate::reference::Real;
 
@@ -19,20 +22,30 @@ fn layers() -> [Geometry; 6] {
     ]
 }
 
-fn scalar(kernel: &str) -> Options {
-    Options::new().method(Method::Scalar).kernel(kernel.to_owned().leak())
+fn scalar(symbol: &'static str) -> Options {
+    Options::new().method(Method::Scalar).kernel(symbol)
 }
 
+/// Checks each instance that the kernels list, so it fails for one that the host does not.
 fn check<T: Real>(kind: &str, seed: u64) -> Result<()> {
     let shape = layers()[seed as usize].check()?;
-    for groups in [1, 4] {
-        let options = scalar(&format!("scalar_sweep_{kind}_{groups}"));
-        convolve::<T>(&shape, options, seed + 10 * groups)?;
-        spoil::<T>(&shape, options, seed)?;
-        differentiate::<T>(&shape, options, seed)?;
+    let filter = gpu().upload(&vec![T::from_f64(1.0); shape.filter_len()])?;
+    let sweeps = symbols(scalar_sweep::<f32, 1>(), kind);
+    for (symbol, later) in sweeps.iter().zip((10..).step_by(30)) {
+        convolve::<T>(&shape, scalar(symbol), seed + later)?;
+        spoil::<T>(&shape, scalar(symbol), seed)?;
     }
-    let gradients = ["1_1", "1_3", "4_3"].map(|sizes| format!("scalar_gradient_{kind}_{sizes}"));
-    gradients.iter().try_for_each(|kernel| differentiate::<T>(&shape, scalar(kernel), seed))
+    for symbol in sweeps.into_iter().chain(symbols(scalar_gradient::<f32, 1, 1>(), kind)) {
+        // The kernel for single weights is left out: it is the same under any options.
+        let backward =
+            format!("{:?}", gpu().conv2d_backward_with(&shape, &filter, scalar(symbol))?);
+        assert!(
+            backward.split("of_entries").next().unwrap().contains(&format!("{symbol:?}")),
+            "{symbol}"
+        );
+        differentiate::<T>(&shape, scalar(symbol), seed)?;
+    }
+    Ok(())
 }
 
 #[test]
@@ -41,7 +54,9 @@ fn every_scalar_kernel_is_right() -> Result<()> {
     (0..6).try_for_each(|seed| {
         check::<f32>("f32", seed)?;
         on(small, || check::<f16>("f16", seed))
-    })
+    })?;
+    check::<f64>("f64", 0)?;
+    check::<bf16>("bf16", 0)
 }
 
 #[test]

@@ -4,11 +4,15 @@ use fastrand::Rng;
 use proptest::prelude::*;
 use warpsmith::conv::{Geometry, Method, Options, Shape};
 use warpsmith::{Gpu, Result, bf16, f16};
+use warpsmith_kernels::conv::dense::forward::dense_sweep;
+use warpsmith_kernels::conv::dense::gradient::dense_gradient;
+use warpsmith_kernels::conv::dense::precision::Split;
+use warpsmith_kernels::conv::dense::tiling::Small;
 
 use crate::backward::differentiate;
 use crate::common::{gpu, hopper, on, seeded};
 use crate::dense::dense;
-use crate::inputs::{Offset, shapes};
+use crate::inputs::{Offset, shapes, symbols};
 use crate::plan::{convolve_on, expected, forward};
 use crate::reference::{HostCsr, Real, compare, random, weight_gradient};
 
@@ -47,61 +51,39 @@ fn check<T: Real>(symbol: &'static str, options: Options) -> Result<()> {
     Ok(())
 }
 
-fn check_all<T: Real>(
-    precision: &str,
-    options: Options,
-    sweeps: &str,
-    gradients: &str,
-) -> Result<()> {
-    let named = |kernel, tilings: &str| {
-        tilings
-            .split(' ')
-            .map(|tiling| format!("dense_{kernel}_{precision}_{tiling}"))
-            .collect::<Vec<_>>()
-    };
-    let symbols = [named("sweep", sweeps), named("gradient", gradients)].concat();
-    on(hopper(), || symbols.into_iter().try_for_each(|symbol| check::<T>(symbol.leak(), options)))
+/// Checks each instance that the kernels list, so it fails for one that the host does not.
+fn check_all<T: Real>(precision: &str, options: Options) -> Result<()> {
+    let sweeps = symbols(dense_sweep::<Split, Small>(), precision);
+    let gradients = symbols(dense_gradient::<Split, Small>(), precision);
+    on(hopper(), || {
+        sweeps.into_iter().chain(gradients).try_for_each(|symbol| check::<T>(symbol, options))
+    })
 }
 
 #[test]
 fn every_tiling_of_f32_is_right() -> Result<()> {
-    check_all::<f32>(
-        "split",
-        dense(),
-        "small wide square flat stem patch",
-        "small square flat stem",
-    )
+    check_all::<f32>("split", dense())
 }
 
 #[test]
 fn every_tiling_of_tf32_is_right() -> Result<()> {
-    check_all::<f32>("tf32", dense().tf32(), "small tall paired stem light_patch", "small square")
+    check_all::<f32>("tf32", dense().tf32())
 }
 
 #[test]
 fn every_tiling_of_f16_is_right() -> Result<()> {
-    check_all::<f16>(
-        "f16",
-        dense(),
-        "small tall paired stem light_patch deep_patch flat_pixels",
-        "small square square_pixels square_blocks",
-    )
+    check_all::<f16>("f16", dense())
 }
 
 #[test]
 fn every_tiling_of_bf16_is_right() -> Result<()> {
-    check_all::<bf16>(
-        "bf16",
-        dense(),
-        "small tall paired stem light_patch deep_patch flat_pixels",
-        "small square square_pixels square_blocks",
-    )
+    check_all::<bf16>("bf16", dense())
 }
 
 #[test]
 fn every_tiling_of_f64_is_right() -> Result<()> {
-    check_all::<f64>("f64", dense(), "small", "roomy")?;
-    check_all::<f64>("f64_sm90", dense(), "small", "roomy")
+    check_all::<f64>("f64", dense())?;
+    check_all::<f64>("f64_sm90", dense())
 }
 
 #[test]
@@ -132,6 +114,30 @@ fn pixels_are_copied_from_aligned_arrays_and_gathered_from_others() -> Result<()
     })
 }
 
+/// The arrays are dense and aligned, and the one tile is so deep that blocks share it.
+#[test]
+fn shared_tiles_of_2_byte_gradients_are_joined() -> Result<()> {
+    fn check<T: Real>(precision: &str) -> Result<()> {
+        let (shape, rng) =
+            (Geometry::new([7, 8, 16, 19], [8, 1, 1]).check()?, &mut Rng::with_seed(2));
+        let [x, dy] = [shape.input_len(), shape.output_len()].map(|len| random::<T>(rng, len, 0.0));
+        let mut weights: Vec<_> = (0..64).map(|i| weight_gradient(&shape, &x, &dy, i)).collect();
+        weights.iter_mut().for_each(|sum| sum.on_tensor_cores::<T>(false));
+        let device = gpu().with_multiprocessors(5);
+        let (images, gradient) = (device.upload(&x)?, device.upload(&dy)?);
+        for symbol in symbols(dense_gradient::<Split, Small>(), precision) {
+            let backward =
+                device.conv2d_backward_with(&shape, &device.zeros(64)?, dense().kernel(symbol))?;
+            assert!(format!("{backward:?}").contains(&format!("{symbol:?}")));
+            let mut found = Offset::poisoned(64, 1);
+            backward.filter_gradient(&images, &gradient, found.view_mut())?;
+            assert_eq!(compare(&found.download()?, &weights), Ok(()), "{symbol}");
+        }
+        Ok(())
+    }
+    on(hopper(), || check::<f16>("f16").and(check::<bf16>("bf16")))
+}
+
 #[test]
 fn blocks_keep_to_the_workspace() -> Result<()> {
     let shape = Geometry::new([8, 128, 14, 14], [128, 3, 3]).padding([1, 1]).check()?;
@@ -142,6 +148,30 @@ fn blocks_keep_to_the_workspace() -> Result<()> {
         let backward = hopper().conv2d_backward_with(&shape, &filter, options)?;
         assert_eq!(format!("{backward:?}").contains("square_blocks"), fits);
     }
+    Ok(())
+}
+
+#[test]
+fn host_threads_share_the_blocks_of_a_filter_gradient() -> Result<()> {
+    let shape = Geometry::new([2, 3, 6, 6], [4, 3, 3]).check()?;
+    let (device, options) = (hopper(), dense().kernel("dense_gradient_f16_square_blocks"));
+    let backward = &device.conv2d_backward_with(&shape, &device.zeros::<f16>(108)?, options)?;
+    let gradient = &device.upload(&[f16::ONE; 128])?;
+    std::thread::scope(|scope| {
+        for pixel in [1.0, 2.0, 3.0] {
+            scope.spawn(move || {
+                let images = device.upload(&[f16::from_f32(pixel); 216]).unwrap();
+                let mut found = device.zeros(108).unwrap();
+                for _ in 0..4 {
+                    backward.filter_gradient(&images, gradient, &mut found).unwrap();
+                    assert_eq!(
+                        device.download(&found).unwrap(),
+                        [f16::from_f32(32.0 * pixel); 108]
+                    );
+                }
+            });
+        }
+    });
     Ok(())
 }
 

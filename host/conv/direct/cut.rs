@@ -31,17 +31,13 @@ pub struct Format {
 impl Format {
     pub fn of<T: Element>() -> Self {
         let cell_bytes = size_of::<T::Accumulator>();
-        let instances: &[_] = match size_of::<T>() {
-            2 => &[(2, 2), (4, 2), (5, 2), (6, 2)],
-            4 => &[(2, 4), (4, 4), (5, 4), (6, 4), (12, 2)],
-            _ => &[(2, 2), (4, 2), (5, 2), (6, 2), (12, 1)],
-        };
-        Self {
-            cell_images: cell_bytes / size_of::<T>(),
-            cell_bytes,
-            entry_bytes: 2 * cell_bytes,
-            instances,
+        macro_rules! sizes {
+            ($images:literal, $vector:literal: $($instance:tt)*) => {
+                ($images, [$($instance),*].as_slice())
+            };
         }
+        let (cell_images, instances) = with_instances!(T, sizes);
+        Self { cell_images, cell_bytes, entry_bytes: 2 * cell_bytes, instances }
     }
 
     fn sector_cells(&self) -> usize {

@@ -1,5 +1,19 @@
 //! The direct method: one launch, which visits the filter's entries alone.
 
+/// Gives `$each!` the tiled kernel's instances for `$t`: the images in a cell and the cells in a vector,
+/// and then for each the positions of a lane, in rising order, and the most filters of a warp.
+macro_rules! with_instances {
+    ($t:ty, $each:ident) => {
+        if const { size_of::<$t>() == 2 } {
+            $each!(2, 4: (2, 2) (4, 2) (5, 2) (6, 2))
+        } else if const { size_of::<$t>() == 4 } {
+            $each!(1, 4: (2, 4) (4, 4) (5, 4) (6, 4) (12, 2))
+        } else {
+            $each!(1, 2: (2, 2) (4, 2) (5, 2) (6, 2) (12, 1))
+        }
+    };
+}
+
 mod cost;
 mod cut;
 mod grid;
@@ -12,7 +26,7 @@ use tiled::Tiled;
 use warpsmith_kernels::conv::direct::{self as kernels, Outputs, THREADS};
 use warpsmith_kernels::conv::{Divisor, WideDivisor};
 
-use super::{Csr, Element, Fused, Shape, traffic};
+use super::{Csr, Element, Fused, Options, Shape, traffic};
 use crate::{Gpu, Launch, Properties, Result, View, ViewMut};
 
 /// A filter, prepared for the direct method. Without tiles, each output gathers its own pixels.
@@ -29,6 +43,16 @@ pub(super) struct Estimate {
 
 impl Estimate {
     pub fn new<T: Element>(device: &Properties, shape: &Shape, entries: usize) -> Self {
+        Self::among::<T>(device, shape, entries, None)
+    }
+
+    /// The best way that uses the tiled kernel `symbol`, if it is one and can take the job, or else of all.
+    fn among<T: Element>(
+        device: &Properties,
+        shape: &Shape,
+        entries: usize,
+        symbol: Option<&str>,
+    ) -> Self {
         // A program counts its entries, with their padding, in 32 bits.
         let reach =
             Reach::new(shape).filter(|_| shape.batch > 0 && (1..1 << 30).contains(&entries));
@@ -46,13 +70,21 @@ impl Estimate {
             .map(|cut| Self { cut: Some(cut), clocks: cost::tiled(device, &cut, streaming) });
         let gathering =
             Self { cut: None, clocks: cost::gathering(device, shape, entries, streaming) };
-        tiled.fold(gathering, |best, other| if other.clocks < best.clocks { other } else { best })
+        let is_named = |cut: Cut| symbol.is_some() && tiled::kernel::<T>(&cut).symbol() == symbol;
+        let rank = |it: &Self| (!it.cut.is_some_and(is_named), it.clocks);
+        tiled.fold(gathering, |best, other| if rank(&other) < rank(&best) { other } else { best })
     }
 }
 
 impl Direct {
-    pub fn new<T: Element>(gpu: &Gpu, shape: &Shape, filter: &Csr<T>) -> Result<Self> {
-        let cut = Estimate::new::<T>(gpu.properties(), shape, filter.entries()).cut;
+    pub fn new<T: Element>(
+        gpu: &Gpu,
+        shape: &Shape,
+        filter: &Csr<T>,
+        options: Options,
+    ) -> Result<Self> {
+        let cut =
+            Estimate::among::<T>(gpu.properties(), shape, filter.entries(), options.kernel).cut;
         let tiled = cut.map(|cut| Tiled::new(gpu, cut, filter)).transpose()?.flatten();
         let mut direct = Self(tiled.map(Box::new));
         direct.set_weights(gpu, filter.values())?;

@@ -1,14 +1,27 @@
 //! A filter laid out for the tiled kernel, and that kernel's launch.
 
-use warpsmith_kernels::conv::Divisor;
 use warpsmith_kernels::conv::direct::{self as kernels, Chunk, Grid, Program, THREADS, Tiling};
+use warpsmith_kernels::conv::{Divisor, fused};
 use warpsmith_std::memory::VECTOR_BYTES;
+use warpsmith_std::{Global, GlobalMut};
 
 use super::cut::{Cut, Job, LANES, LINE_BYTES};
 use super::program::{HostProgram, Pattern};
 use crate::conv::{Csr, Element, Fused, Shape};
 use crate::error::check_len;
-use crate::{Argument, Buffer, Gpu, Launch, Result, View, ViewMut};
+use crate::{Argument, Buffer, Gpu, Kernel, Launch, Result, View, ViewMut};
+
+type Parameters<T> = (Tiling, Program, Global<T>, fused::Fused<T>, GlobalMut<T>);
+
+/// The instance that runs `cut`.
+pub fn kernel<T: Element>(cut: &Cut) -> Kernel<Parameters<T>> {
+    macro_rules! instance {
+        ($i:literal, $v:literal: $(($x:literal, $f:literal))*) => {
+            [$(kernels::direct_tiled::<T, $i, $v, $f, $x>),*][cut.instance()]()
+        };
+    }
+    with_instances!(T, instance)
+}
 
 #[derive(Debug)]
 pub struct Tiled {
@@ -60,19 +73,7 @@ impl Tiled {
         fused: Fused<T>,
         mut features: ViewMut<T>,
     ) -> Result<()> {
-        macro_rules! instance {
-            ($i:literal, $v:literal: $(($x:literal, $f:literal))*) => {
-                [$(kernels::direct_tiled::<T, $i, $v, $f, $x>),*][self.cut.instance()]()
-            };
-        }
-        let kernel = if const { size_of::<T>() == 2 } {
-            instance!(2, 4: (2, 2) (4, 2) (5, 2) (6, 2))
-        } else if const { size_of::<T>() == 4 } {
-            instance!(1, 4: (2, 4) (4, 4) (5, 4) (6, 4) (12, 2))
-        } else {
-            instance!(1, 2: (2, 2) (4, 2) (5, 2) (6, 2) (12, 1))
-        };
-
+        let kernel = kernel::<T>(&self.cut);
         // A tile counts its outputs in 32 bits, from the start of its first image.
         let [inputs, outputs] = [images.len(), features.len()].map(|len| len / shape.batch);
         let most = (u32::MAX as usize / outputs).max(1);

@@ -99,7 +99,7 @@ impl Gpu {
         let prepared =
             match options.choose(shape, filter.entries(), || on_entries() < passes.clocks) {
                 Method::Dense | Method::Scalar => Prepared::Dense(passes.prepare(self, &filter)?),
-                Method::Direct => Prepared::Direct(Direct::new(self, shape, &filter)?),
+                Method::Direct => Prepared::Direct(Direct::new(self, shape, &filter, options)?),
                 Method::Lowering => Prepared::Lowering,
             };
         let mut workspace = Workspace::new(self, options.workspace_bytes)?;

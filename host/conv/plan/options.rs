@@ -44,8 +44,8 @@ impl Options {
         Self { method: Some(method), ..self }
     }
 
-    /// Considers no tiles but those of the kernel `symbol`, or prefers that scalar kernel, so
-    /// that tests and tuning can reach each one.
+    /// Considers no tiles but those of the kernel `symbol`, or prefers that scalar or direct kernel,
+    /// so that tests and tuning can reach each one.
     #[doc(hidden)]
     pub fn kernel(self, symbol: &'static str) -> Self {
         Self { kernel: Some(symbol), ..self }
