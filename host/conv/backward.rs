@@ -205,6 +205,19 @@ impl<T: Element> Backward<T> {
     }
 
     /// Queues the gradient of the bias: for each filter, the sum of its planes.
+    ///
+    /// ```
+    /// # use warpsmith::conv::Geometry;
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// // Two filters, each with two outputs.
+    /// let shape = Geometry::new([1, 1, 1, 2], [2, 1, 1]).check()?;
+    /// let backward = gpu.conv2d_backward(&shape, &gpu.upload(&[1.0_f32, 1.0])?)?;
+    ///
+    /// let mut of_bias = gpu.zeros(backward.shape().filters)?;
+    /// backward.bias_gradient(&gpu.upload(&[1.0, 2.0, 30.0, 40.0])?, &mut of_bias)?;
+    /// assert_eq!(gpu.download(&of_bias)?, [3.0, 70.0]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn bias_gradient<'a>(
         &self,
         gradient: impl Into<Operand<'a, T>>,
@@ -240,6 +253,12 @@ impl<T: Element> Backward<T> {
             Data::Sparse(mirrored) => mirrored.method(),
             Data::Dense(dense) => dense.method(),
         }
+    }
+
+    /// The geometry.
+    #[must_use]
+    pub fn shape(&self) -> &Shape {
+        &self.shape
     }
 
     /// The filter: a CSR one as it was given, or a dense one's nonzeros, row by row.

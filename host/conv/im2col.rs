@@ -58,6 +58,15 @@ impl Gpu {
     }
 
     /// [`Self::im2col`] of a sparse batch, `[N, C * H * W]`, which has a row for each image.
+    ///
+    /// ```
+    /// # use warpsmith::conv::Geometry;
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let shape = Geometry::new([1, 1, 1, 3], [1, 1, 2]).check()?;
+    /// let images = gpu.upload_csr([1, 3], &[0, 1], &[1], &[5.0_f32])?; // 0, 5, 0
+    /// assert_eq!(gpu.download(&gpu.im2col_csr(&shape, &images)?)?, [0.0, 5.0, 5.0, 0.0]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn im2col_csr<T: Element>(&self, shape: &Shape, images: &Csr<T>) -> Result<Buffer<T>> {
         images.check_size("images", shape.input_size())?;
         self.produce(shape.matrix_len(), |matrix| self.im2col_csr_into(shape, images, matrix))

@@ -37,6 +37,15 @@ impl Gpu {
     }
 
     /// Queues [`Self::csr_product`].
+    ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let sparse = gpu.upload_csr([1, 2], &[0, 2], &[0, 1], &[1.0_f32, 10.0])?;
+    /// let (vector, mut product) = (gpu.upload(&[2.0, 3.0])?, gpu.zeros(1)?);
+    /// gpu.csr_product_into(&sparse, &vector, 1, &mut product)?;
+    /// assert_eq!(gpu.download(&product)?, [32.0]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn csr_product_into<'a, T: Element>(
         &self,
         sparse: &Csr<T>,

@@ -40,6 +40,16 @@ impl Gpu {
     }
 
     /// Undoes [`Self::reorg`]: `features`, `[N, K, P, Q]`, become `[K, N * P * Q]`.
+    ///
+    /// ```
+    /// # use warpsmith::conv::Geometry;
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// // Two images of one pixel, and three filters.
+    /// let shape = Geometry::new([2, 1, 1, 1], [3, 1, 1]).check()?;
+    /// let product = gpu.reorg_back(&shape, &gpu.upload(&[1.0_f32, 2.0, 3.0, 4.0, 5.0, 6.0])?)?;
+    /// assert_eq!(gpu.download(&product)?, [1.0, 4.0, 2.0, 5.0, 3.0, 6.0]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn reorg_back<'a, T: Element>(
         &self,
         shape: &Shape,
