@@ -79,9 +79,9 @@ impl<'a, T: Element> Fused<'a, T> {
 
 impl<T: Element> Argument<kernels::Fused<T>> for Fused<'_, T> {
     unsafe fn lower(self, gpu: &Gpu, name: &'static str) -> Result<kernels::Fused<T>> {
-        // SAFETY: as the caller promises. Nothing is read through an empty view.
+        // SAFETY: as the caller promises.
         let lower = |array: Option<View<T>>| unsafe {
-            array.map_or(Ok(Global::from_raw_parts(0, 0)), |array| array.lower(gpu, name))
+            array.map_or(Ok(Global::empty()), |array| array.lower(gpu, name))
         };
         let (bias, residual) = (lower(self.bias)?, lower(self.residual)?);
         Ok(kernels::Fused { bias, residual, relu: self.relu.into() })
