@@ -81,7 +81,8 @@ pub unsafe fn csr_product<T: Element, const V: usize, const PACKED: bool>(
     let exists = row < sizes.rows;
     // SAFETY: the matrix has the row.
     let entries = if exists { unsafe { sparse.row(row as usize) } } else { 0..0 };
-    let first_row = sizes.group.quotient(row) * sizes.depth;
+    // It wraps only past the last row, where it is not used.
+    let first_row = sizes.group.quotient(row).wrapping_mul(sizes.depth);
     // Each lane fetches one entry for its team, a turn ahead.
     let fetch = |entry: usize| match entry < entries.end {
         // SAFETY: the entry is in the row.
@@ -151,7 +152,7 @@ pub unsafe fn csr_vectors<T: Element>(
     // SAFETY: the matrix has the row, its columns are in range, and `read_strided` keeps to its entries.
     unsafe {
         let entries = if index < product.len() { sparse.row(row) } else { 0..0 };
-        let first_row = sizes.group.quotient(row as u32) * sizes.depth;
+        let first_row = sizes.group.quotient(row as u32).wrapping_mul(sizes.depth);
         for first in
             thread::strided(entries.start + warp::lane_id() as usize, entries.end, ENTRIES * lanes)
         {
