@@ -50,6 +50,9 @@ pub use warpsmith_std::{Kernel, U256};
 #[doc = include_str!("../docs/collective.md")]
 #[doc = include_str!("../docs/reduce.md")]
 #[doc = include_str!("../docs/bigint.md")]
+#[doc = include_str!("../docs/conv.md")]
+#[doc = include_str!("../docs/dense.md")]
+#[doc = include_str!("../docs/lowering.md")]
 struct Pages;
 
 /// The library's own kernels.
