@@ -119,7 +119,7 @@ impl Tile {
         let (taps, stride) = (f64::from(view.taps.get()), view.x.source.step);
         let (lines, wait) = match product {
             Product::Gradient => ((self.rows + self.columns) as f64, STAGE_WAIT),
-            Product::Sweep if self.patches => {
+            Product::Sweep if self.has_patches() => {
                 (view.patch_lines(self.columns) as f64 / taps, STAGE_WAIT + PATCH_WAIT / taps)
             }
             Product::Sweep => (self.columns as f64, STAGE_WAIT),
@@ -183,7 +183,8 @@ impl Tile {
         let in_step = stages.is_multiple_of(share);
         let straddles = usize::from(!in_step && !share.is_multiple_of(stages));
         let tiles = (share.div_ceil(stages) + straddles) as f64;
-        let written = (blocks * self.sum_bytes * (1 + usize::from(self.patches))) as f64 * tiles;
+        let written =
+            (blocks * self.sum_bytes * (1 + usize::from(self.has_patches()))) as f64 * tiles;
         let mut clocks = LAUNCH
             + double_wait
             + exposed

@@ -57,7 +57,7 @@ impl<T: Element> Pass<T> {
             double: [Small]
         );
         let (tiled, clocks) = tiles::choose(gpu, all.clone(), &sweep, Product::Sweep, options)?;
-        let packing = |tile: Tile| (tile.rows, tile.depth, tile.patches);
+        let packing = |tile: Tile| (tile.rows, tile.depth, tile.has_patches());
         let spares = all
             .into_iter()
             .filter(|it| it.tile.takes(1) && packing(it.tile) == packing(tiled.tile));

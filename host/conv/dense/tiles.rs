@@ -57,7 +57,6 @@ pub struct Tile {
     pub resident: usize,
     pub warpgroups: bool,
     pub gather: Gather,
-    pub patches: bool,
     pub whole_units: bool,
     pub split: bool,
     pub element_bytes: usize,
@@ -85,7 +84,6 @@ impl<A> Tiled<A> {
             resident: S::RESIDENT,
             warpgroups: S::WARPGROUPS,
             gather: S::GATHER,
-            patches: S::PATCHES,
             whole_units: S::WHOLE_UNITS,
             split: P::SPLIT,
             element_bytes: size_of::<P::Element>(),
@@ -137,6 +135,10 @@ fn is_pointwise(sweep: &Sweep) -> bool {
 }
 
 impl Tile {
+    pub fn has_patches(&self) -> bool {
+        matches!(self.gather, Gather::Patches(_))
+    }
+
     /// Whether it can read arrays at these `addresses`.
     pub fn takes(&self, addresses: u64) -> bool {
         self.gather != Gather::Pixels || addresses.is_multiple_of(size_of::<Row>() as u64)
@@ -145,7 +147,7 @@ impl Tile {
     /// The tile with the shared memory that it needs for `sweep`, if it can make that product on `gpu`.
     fn fit(mut self, gpu: &Gpu, sweep: &Sweep, product: Product, options: Options) -> Option<Self> {
         let room = gpu.properties().max_shared_bytes as usize;
-        if self.patches {
+        if self.has_patches() {
             let lines = BUFFERS * self.rows + cells::of(sweep)?.patch_lines(self.columns);
             self.shared_bytes = self.shared_bytes.max(lines * self.planes * size_of::<Row>());
             // The driver keeps 1 KiB for each block.
@@ -167,7 +169,11 @@ impl Tile {
 
     /// `sweep` as the tile's kernel takes it, and as its other methods do.
     pub fn view(&self, sweep: &Sweep) -> Sweep {
-        if self.patches { cells::of(sweep).expect("the tile was fitted to it") } else { *sweep }
+        if self.has_patches() {
+            cells::of(sweep).expect("the tile was fitted to it")
+        } else {
+            *sweep
+        }
     }
 
     /// The tiles down and across a group's product, and the stages of each.
