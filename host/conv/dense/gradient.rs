@@ -26,7 +26,7 @@ type Parameters<T> =
 pub struct FilterGradient<T: Element> {
     sweep: Sweep,
     /// The first of these that takes the arrays runs, and else the scalar kernel.
-    tiles: Vec<Tiled<Parameters<T>>>,
+    tiles: Vec<(Tiled<Parameters<T>>, Schedule)>,
     /// Empty unless the first of them copies from blocks.
     blocks: Exclusive<Buffer<Row>>,
     scalar: scalar::Gradient<T>,
@@ -52,7 +52,8 @@ impl<T: Element> FilterGradient<T> {
             gather == Some(Gather::Pixels) && matches!(it.tile.gather, Gather::Runs(_))
         });
         let spare = tiles::choose(gpu, spares, &sweep, Product::Gradient, Options::new());
-        let tiles = tiles.into_iter().chain(spare.map(|(tiled, _)| tiled)).collect();
+        let scheduled = |it: Tiled<_>| (it, it.tile.schedule(gpu, &sweep, Product::Gradient).0);
+        let tiles = tiles.into_iter().chain(spare.map(|(tiled, _)| tiled)).map(scheduled).collect();
         let blocks =
             gpu.zeros(if gather == Some(Gather::Blocks) { blocks::len(&sweep) } else { 0 })?;
         let blocks = Exclusive::new(&gpu.stream, blocks);
@@ -77,7 +78,8 @@ impl<T: Element> FilterGradient<T> {
         mut weights: ViewMut<T>,
     ) -> Result<()> {
         let addresses = images.address() | gradient.address();
-        let Some(&Tiled { kernel, tile }) = self.tiles.iter().find(|it| it.tile.takes(addresses))
+        let Some(&(Tiled { kernel, tile }, schedule)) =
+            self.tiles.iter().find(|(it, _)| it.tile.takes(addresses))
         else {
             // SAFETY: as the caller promises. Nothing is read through an empty view.
             return unsafe {
@@ -90,7 +92,6 @@ impl<T: Element> FilterGradient<T> {
             Gather::Blocks => unsafe { blocks::fill(gpu, &self.sweep, [images, gradient], room) }?,
             _ => [images, gradient],
         };
-        let (schedule, _) = tile.schedule(gpu, &self.sweep, Product::Gradient);
         let scratch = &mut *gpu.scratch();
         let mut partials = scratch.tiles.view_mut().cast()?;
         let arguments = (self.sweep, schedule, images, gradient, &mut weights, &mut partials);
