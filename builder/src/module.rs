@@ -89,13 +89,12 @@ impl<'a> Needs<'a> {
         let mut prototypes = HashMap::new();
         let mut renamed = String::with_capacity(text.len());
         for word in tokens(text) {
-            let parameter = word
-                .rsplit_once("_param_")
-                .and_then(|(owner, i)| Some((self.names.get(owner)?, i)));
+            let parameter =
+                word.rsplit_once("_param_").filter(|(owner, _)| self.names.contains_key(owner));
             if let Some(plain) = self.names.get(word) {
                 renamed += plain;
-            } else if let Some((owner, index)) = parameter {
-                renamed.extend([owner, "_param_", index]);
+            } else if let Some((_, index)) = parameter {
+                renamed.extend(["$p", index]);
             } else if let Some((_, block)) =
                 word.strip_prefix("$L__BB").and_then(|it| it.split_once('_'))
             {
