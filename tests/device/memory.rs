@@ -15,14 +15,14 @@ fn a_download_returns_what_was_uploaded() -> Result<()> {
 
 #[test]
 fn a_transfer_in_pieces_moves_every_byte_to_its_place() -> Result<()> {
-    for len in [8 << 20, (21 << 20) + 3] {
+    for len in [256 << 10, 1_000_003, 2 << 20, (5 << 20) + 1, (21 << 20) + 3] {
         let (mut values, mut buffer) = (vec![0_u8; len], poisoned(len + 2));
         fastrand::Rng::with_seed(1).fill(&mut values);
         gpu().upload_to(&values, buffer.slice_mut(1..=len)?)?;
         assert!(gpu().download(&buffer)? == [&[0xFF], &values[..], &[0xFF]].concat());
         // Small downloads take another way, so they would show a fault that both directions share.
-        for (i, piece) in values.chunks(1 << 20).enumerate() {
-            assert!(gpu().download(buffer.slice(1 + (i << 20)..)?.slice(..piece.len())?)? == piece);
+        for (i, piece) in values.chunks(1 << 17).enumerate() {
+            assert!(gpu().download(buffer.slice(1 + (i << 17)..)?.slice(..piece.len())?)? == piece);
         }
     }
     Ok(())

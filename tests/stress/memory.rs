@@ -92,7 +92,8 @@ fn alone_memory_does_not_grow_in_a_hundred_thousand_calls() -> anyhow::Result<()
 fn alone_a_full_card_gives_errors_or_right_answers_and_recovers() -> Result<()> {
     let (_turn, gpu, rng) = (turn(), Gpu::new(0)?, &mut Rng::with_seed(1));
     let (site, mut hoard) = (Site::new(&gpu, 1 << 16)?, Vec::new());
-    let spare = gpu.zeros::<u8>(32 << 20)?;
+    let [spare, for_code] = [gpu.zeros::<u8>(32 << 20)?, gpu.zeros(8 << 20)?];
+    let (left, mut product) = (gpu.upload(&[3.0, 4.0])?, gpu.zeros(1)?);
     let others = [gpu.new_stream()?, Gpu::new(0)?];
     let their_spares = [others[0].zeros::<u8>(256 << 20)?, others[1].zeros(256 << 20)?];
     for bytes in (8..40).rev().map(|power| 1 << power) {
@@ -105,7 +106,11 @@ fn alone_a_full_card_gives_errors_or_right_answers_and_recovers() -> Result<()> 
             || error.to_string().contains("out of memory");
         assert!(is_lack, "{error}");
     }
-    // A stream keeps what it freed, but gives that up for a buffer of another size.
+    // A stream keeps what it freed, but gives that up for a kernel's code.
+    drop(for_code);
+    gpu.dot_into::<f64>(&left, &left, &mut product)?;
+    assert_eq!(gpu.download(&product)?, [25.0]);
+    // It does so too for a buffer of another size.
     drop(spare);
     assert!(gpu.zeros::<u8>(20 << 20).is_ok());
     // So do the device's other streams. Neither's memory is enough without the other's.

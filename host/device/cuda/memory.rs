@@ -64,12 +64,17 @@ impl Allocator {
                 return Err(failure);
             }
             self.release_spares();
-            // The lock is held throughout, which keeps those streams alive and out of captures.
-            for other in LISTED.lock().iter().filter(|other| other.context.is(&self.context)) {
-                other.release_spares();
-            }
+            self.release_listed_spares();
             self.ask_driver(place, bytes)
         })
+    }
+
+    /// Releases the spares of the context's listed streams. That spoils no capture, on this stream or another.
+    pub fn release_listed_spares(&self) {
+        // The lock is held throughout, which keeps those streams alive and out of captures.
+        for other in LISTED.lock().iter().filter(|other| other.context.is(&self.context)) {
+            other.release_spares();
+        }
     }
 
     /// # Safety

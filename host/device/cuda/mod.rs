@@ -161,16 +161,20 @@ impl Backend for Cuda {
 
     unsafe fn launch(&self, call: &Call) -> Result<()> {
         let _entered = self.0.context.enter()?;
-        let function = self.0.context.function(call).map_err(|error| match error {
+        let function = self.0.context.function(call).or_else(|error| match error {
+            Error::OutOfMemory { .. } => {
+                self.0.allocator.release_listed_spares();
+                self.0.context.function(call)
+            }
             // After a crash no module loads, through no fault of its own.
             Error::Jit { .. } | Error::Driver { .. } => {
                 // SAFETY: the stream is alive.
                 match unsafe { driver!(cuStreamQuery(self.0.stream)) } {
-                    Err(failure) if failure.is_crash() => self.explain(failure),
-                    _ => error,
+                    Err(failure) if failure.is_crash() => Err(self.explain(failure)),
+                    _ => Err(error),
                 }
             }
-            _ => error,
+            _ => Err(error),
         })?;
         let ([gx, gy, gz], [bx, by, bz]) =
             (call.launch.grid.map(|it| it as u32), call.launch.block.map(|it| it as u32));
