@@ -1,28 +1,21 @@
 //! From a dense matrix to CSR and back, and counts of nonzeros.
 
 use warpsmith_kernels::conv::WideDivisor;
-use warpsmith_kernels::conv::convert::{self as kernels, MAX_CHUNKS, THREADS, TILE_BYTES, Width};
+use warpsmith_kernels::conv::convert::{
+    self as kernels, COMPRESS_THREADS, THREADS, TILE, TILE_BYTES, Width,
+};
 use warpsmith_std::memory::VECTOR_BYTES;
 
 use super::csr::check_sides;
 use super::{Csr, Element};
 use crate::error::check_len;
-use crate::{Buffer, Gpu, Launch, Result, View, ViewMut};
+use crate::{Buffer, Error, Gpu, Launch, Result, View, ViewMut, f16};
 
-/// What a count works in.
-struct Tally<'a> {
-    counter: ViewMut<'a, u32>,
-    /// The nonzeros before each block's chunk.
-    starts: ViewMut<'a, u64>,
-    /// Room for a total that the caller has no place for.
-    total: ViewMut<'a, u64>,
-}
-
-impl Tally<'_> {
-    fn launch(&self) -> Launch {
-        Launch::new(self.starts.len(), THREADS)
-    }
-}
+/// The most tiles in a launch of `compress`, for each multiprocessor: enough to hide the gap between two.
+const TILES: usize = 128;
+/// `to_csr` first tries room for one in this many elements. At one in four, copying the entries from there
+/// would move as many bytes as reading an `f32` matrix again.
+const TRIAL: usize = 8;
 
 impl Gpu {
     /// [`Self::count_nonzero`] of the dense form: duplicates are added first, and zeros don't count.
@@ -39,26 +32,30 @@ impl Gpu {
         sparse: &Csr<T>,
         count: impl Into<ViewMut<'a, u64>>,
     ) -> Result<()> {
-        let count = count.into();
-        sparse.values().check_owner("sparse", self)?;
+        let (mut count, values) = (count.into(), sparse.values());
+        values.check_owner("sparse", self)?;
+        count.view().check_owner("count", self)?;
+        check_len("count", count.len(), 1)?;
         if sparse.is_sorted() {
-            let values = sparse.values();
-            return self.with_tally(tiles(values), |tally, each| {
-                self.count_chunks(values, each, tally, Some(count))
-            });
+            // `bf16` has the same two zeros as `f16`.
+            return match size_of::<T>() {
+                2 => self.count_nonzero_into(values.cast::<f16>()?, count),
+                4 => self.count_nonzero_into(values.cast::<f32>()?, count),
+                _ => self.count_nonzero_into(values.cast::<f64>()?, count),
+            };
         }
-        check_count(self, &count)?;
-        self.with_tally(sparse.entries().div_ceil(THREADS as usize), |tally, _| {
-            let (launch, sparse) = (tally.launch(), sparse.merged_rows(0..sparse.size()[0]));
-            let arguments = (sparse, &mut tally.counter, &mut tally.starts, count);
-            // SAFETY: the tally fits the launch, and `count` has one element.
-            unsafe { self.run(kernels::count_merged::<T>(), launch, arguments) }
-        })
+        count.fill_bytes(0)?;
+        let resident = 2048 * self.properties().multiprocessors as usize;
+        let launch = Launch::covering(sparse.entries().min(resident), THREADS);
+        let arguments = (sparse.merged_rows(0..sparse.size()[0]), count);
+        // SAFETY: `count` has one element.
+        unsafe { self.run(kernels::count_merged::<T>(), launch, arguments) }
     }
 
     /// The nonzeros of `dense`, a matrix of `[rows, columns]`, with each row's columns rising.
     ///
-    /// It waits for their count, which sets the size of the result.
+    /// It waits for their count, which sets the size of the result. Meanwhile it holds room for an
+    /// eighth of the elements as entries, if the device has it.
     ///
     /// ```
     /// # let gpu = warpsmith::Gpu::from_env()?;
@@ -75,18 +72,25 @@ impl Gpu {
     ) -> Result<Csr<T>> {
         let dense = dense.into();
         check_dense(size, dense.len())?;
-        self.with_tally(tiles(dense), |tally, each| {
-            self.count_chunks(dense, each, tally, None)?;
-            let entries = self.download(&tally.total)?[0] as usize;
-            let (mut offsets, mut columns) = (self.zeros(size[0] + 1)?, self.zeros(entries)?);
-            let values = self.produce(entries, |values| {
-                let arrays = (offsets.view_mut(), columns.view_mut(), values);
-                // SAFETY: the count is of `dense`, and the lengths fit.
-                unsafe { self.compress(dense, size[1], each, tally, arrays) }
-            })?;
-            // SAFETY: there was room for every nonzero, and they are written in order.
-            Ok(unsafe { Csr::from_merged(size[1], offsets, columns, values) })
-        })
+        dense.check_owner("dense", self)?;
+        // Nothing reads these arrays but where a compression has written.
+        let mut offsets = self.produce(size[0] + 1, |_| Ok(()))?;
+        let room = |len| Ok((self.produce(len, |_| Ok(()))?, self.produce(len, |_| Ok(()))?));
+        // Entries that fit the trial's room are copied from there, which spares a second reading.
+        let mut trial = room(dense.len() / TRIAL).or_else(|_: Error| room(0))?;
+        self.to_csr_into(size, dense, &mut offsets, &mut trial.0, &mut trial.1)?;
+        let entries = self.download(offsets.slice(size[0]..)?)?[0] as usize;
+        let trial = (entries <= trial.0.len()).then_some(trial);
+        let (mut columns, mut values) = room(entries)?;
+        match trial {
+            Some(trial) => {
+                self.copy_into(trial.0.slice(..entries)?, &mut columns)?;
+                self.copy_into(trial.1.slice(..entries)?, &mut values)?;
+            }
+            None => self.to_csr_into(size, dense, &mut offsets, &mut columns, &mut values)?,
+        }
+        // SAFETY: there was room for every nonzero, and they are written in order.
+        Ok(unsafe { Csr::from_merged(size[1], offsets, columns, values) })
     }
 
     /// Queues [`Self::to_csr`], into arrays that [`Self::csr`] takes.
@@ -101,7 +105,7 @@ impl Gpu {
         columns: impl Into<ViewMut<'a, u32>>,
         values: impl Into<ViewMut<'a, T>>,
     ) -> Result<()> {
-        let (dense, offsets, columns, values) =
+        let (dense, mut offsets, mut columns, mut values) =
             (dense.into(), offsets.into(), columns.into(), values.into());
         check_dense(size, dense.len())?;
         check_len("offsets", offsets.len(), size[0] + 1)?;
@@ -109,11 +113,25 @@ impl Gpu {
         offsets.view().check_owner("offsets", self)?;
         columns.view().check_owner("columns", self)?;
         values.view().check_owner("values", self)?;
-        self.with_tally(tiles(dense), |tally, each| {
-            self.count_chunks(dense, each, tally, None)?;
-            // SAFETY: the count is of `dense`, and the lengths fit.
-            unsafe { self.compress(dense, size[1], each, tally, (offsets, columns, values)) }
-        })
+        dense.check_owner("dense", self)?;
+        if dense.is_empty() {
+            return offsets.fill_bytes(0);
+        }
+        let (tiles, scratch) = (reach(dense).div_ceil(TILE * size_of::<T>()), &mut *self.scratch());
+        let mut words = scratch.bytes.view_mut().cast::<u64>()?;
+        let most = (words.len() - 1).min(TILES * self.properties().multiprocessors as usize);
+        for first in (0..tiles).step_by(most) {
+            let blocks = most.min(tiles - first);
+            let mut board = words.view_mut().slice(..=blocks)?;
+            board.fill_bytes(0)?;
+            let arguments =
+                (dense, Width::new(size[1]), first, board, &mut offsets, &mut columns, &mut values);
+            // SAFETY: the tiles go in order, the board is zero, and the lengths fit.
+            unsafe {
+                self.run(kernels::compress::<T>(), Launch::new(blocks, COMPRESS_THREADS), arguments)
+            }?;
+        }
+        Ok(())
     }
 
     /// The dense form of `sparse`. Duplicates add in their stored order, and are rounded once.
@@ -135,57 +153,6 @@ impl Gpu {
         // SAFETY: the sizes agree, and each block's tile has some of `dense`.
         unsafe { self.run(kernel, Launch::new(blocks, THREADS), arguments) }
     }
-
-    /// Cuts at least one tile into chunks, and gives `work` their tally and the tiles in each.
-    fn with_tally<R>(
-        &self,
-        tiles: usize,
-        work: impl FnOnce(&mut Tally, usize) -> Result<R>,
-    ) -> Result<R> {
-        let each = tiles.div_ceil(MAX_CHUNKS.min(32 * self.properties().multiprocessors as usize));
-        let scratch = &mut *self.scratch();
-        let words = scratch.bytes.view_mut().cast()?.slice(..=tiles.div_ceil(each))?;
-        let (total, starts) = words.split_at(1)?;
-        work(&mut Tally { counter: scratch.counters.slice_mut(..1)?, starts, total }, each)
-    }
-
-    /// Fills in `tally`, and puts its total in `count` if that is given.
-    fn count_chunks<T: Element>(
-        &self,
-        dense: View<T>,
-        each: usize,
-        tally: &mut Tally,
-        mut count: Option<ViewMut<u64>>,
-    ) -> Result<()> {
-        let launch = tally.launch();
-        let count = count.as_mut().map_or(tally.total.view_mut(), ViewMut::view_mut);
-        check_count(self, &count)?;
-        let kernel = with_vector!(T, V => kernels::count_nonzero::<T, V>());
-        // SAFETY: the tally fits the launch, and `count` has one element.
-        unsafe {
-            self.run(kernel, launch, (dense, each, &mut tally.counter, &mut tally.starts, count))
-        }
-    }
-
-    /// # Safety
-    /// `tally` has the counts of `dense`, in chunks of `each`. The offsets fit it and `width`, and the
-    /// other two arrays have one length.
-    unsafe fn compress<T: Element>(
-        &self,
-        dense: View<T>,
-        width: usize,
-        each: usize,
-        tally: &Tally,
-        (mut offsets, columns, values): (ViewMut<u64>, ViewMut<u32>, ViewMut<T>),
-    ) -> Result<()> {
-        if width == 0 {
-            return offsets.fill_bytes(0);
-        }
-        let kernel = with_vector!(T, V => kernels::compress::<T, V>());
-        let arguments = (dense, Width::new(width), each, &tally.starts, offsets, columns, values);
-        // SAFETY: as the caller promises.
-        unsafe { self.run(kernel, tally.launch(), arguments) }
-    }
 }
 
 /// The bytes from the start of the first tile to the end of `dense`.
@@ -193,17 +160,7 @@ fn reach<T: Element>(dense: View<T>) -> usize {
     dense.address() as usize % VECTOR_BYTES + dense.bytes()
 }
 
-/// The tiles that cover `dense` and the place after it, where the last row ends.
-fn tiles<T: Element>(dense: View<T>) -> usize {
-    reach(dense) / TILE_BYTES + 1
-}
-
 fn check_dense(size @ [rows, width]: [usize; 2], len: usize) -> Result<()> {
     check_sides(size)?;
     check_len("dense", len, rows * width)
-}
-
-fn check_count(gpu: &Gpu, count: &ViewMut<u64>) -> Result<()> {
-    count.view().check_owner("count", gpu)?;
-    check_len("count", count.len(), 1)
 }

@@ -72,19 +72,14 @@ impl Gpu {
         Csr::import(self, size, offsets.into(), columns.into(), values)
     }
 
-    /// Runs an import kernel, which `queue` launches. Returns its count of descents.
-    fn survey<I: Index>(
+    /// The descents in an import's `found` report, or the error for the first index that breaks the `rule`.
+    fn descents<I: Index>(
         &self,
         (name, given): (&'static str, View<I>),
+        found: &[u64],
         rule: std::fmt::Arguments,
-        queue: impl FnOnce(Launch, ViewMut<u64>) -> Result<()>,
     ) -> Result<u64> {
-        given.check_owner(name, self)?;
-        let mut found = self.upload(&report::BLANK)?;
-        let resident = 2048 * self.properties().multiprocessors as usize;
-        queue(Launch::covering(given.len().min(resident), kernels::THREADS), found.view_mut())?;
-        let found = self.download(&found)?;
-        match found[report::FIRST_BAD] as usize {
+        match !found[report::FIRST_BAD] as usize {
             usize::MAX => Ok(found[report::DESCENTS]),
             i => {
                 let value = self.download(given.slice(i..=i)?)?[0];
@@ -106,25 +101,27 @@ impl<T: Element> Csr<T> {
         let entries = given_columns.len();
         check_len("offsets", given_offsets.len(), rows + 1)?;
         check_len("values", values.len(), entries)?;
-        let (mut descents, mut between_rows) = (0, 0);
+        given_columns.check_owner("columns", gpu)?;
+        given_offsets.check_owner("offsets", gpu)?;
+        let launch = |len: usize| Launch::covering(len.div_ceil(kernels::BATCH), kernels::THREADS);
+        let mut reports = gpu.zeros(2 * report::LEN)?;
+        let (of_columns, of_offsets) = reports.view_mut().split_at(report::LEN)?;
         let columns = gpu.produce(entries, |columns| {
-            let rule = format_args!("a column must be in 0..{width}");
-            descents = gpu.survey(("columns", given_columns), rule, |launch, report| {
-                let arguments = (given_columns, width as u64, columns, report);
-                // SAFETY: the lengths agree, and the report is blank.
-                unsafe { gpu.run(kernels::import_columns::<I>(), launch, arguments) }
-            })?;
-            Ok(())
+            let arguments = (given_columns, width as u64, columns, of_columns);
+            // SAFETY: the lengths and the launch agree, and the report is zero.
+            unsafe { gpu.run(kernels::import_columns::<I>(), launch(entries), arguments) }
         })?;
         let offsets = gpu.produce(rows + 1, |offsets| {
-            let rule = format_args!("offsets must rise from 0 to the {entries} entries");
-            between_rows = gpu.survey(("offsets", given_offsets), rule, |launch, report| {
-                let arguments = (given_offsets, &columns, offsets, report);
-                // SAFETY: the lengths agree, and the report is blank.
-                unsafe { gpu.run(kernels::import_offsets::<O>(), launch, arguments) }
-            })?;
-            Ok(())
+            let arguments = (given_offsets, &columns, offsets, of_offsets);
+            // SAFETY: as above.
+            unsafe { gpu.run(kernels::import_offsets::<O>(), launch(rows + 1), arguments) }
         })?;
+        let reports = gpu.download(&reports)?;
+        let (of_columns, of_offsets) = reports.split_at(report::LEN);
+        let rule = format_args!("a column must be in 0..{width}");
+        let descents = gpu.descents(("columns", given_columns), of_columns, rule)?;
+        let rule = format_args!("offsets must rise from 0 to the {entries} entries");
+        let between_rows = gpu.descents(("offsets", given_offsets), of_offsets, rule)?;
         let stored = Pattern { offsets, columns };
         let merging = (descents > between_rows).then(|| Merging::new(gpu, &stored)).transpose()?;
         Ok(Self { width, stored, values, merging })

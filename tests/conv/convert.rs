@@ -34,8 +34,9 @@ fn matrices_of_any_proportions_go_to_csr_and_back() -> Result<()> {
         round_trip::<f16>(gpu(), size, 0.0, 1)?;
     }
     round_trip::<f32>(gpu(), [70, 70], 1.0, 3)?;
-    // Each block takes several tiles.
-    round_trip::<f64>(&gpu().with_multiprocessors(1), [301, 503], 0.8, 1)
+    round_trip::<f64>(gpu(), [301, 503], 0.9, 1)?;
+    // It takes two launches.
+    round_trip::<f16>(&gpu().with_multiprocessors(1), [1451, 1453], 0.95, 1)
 }
 
 #[test]

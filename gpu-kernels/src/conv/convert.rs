@@ -2,29 +2,42 @@
 //!
 //! The dense matrix is taken as one flat array, so the work is even whatever its shape.
 
-use core::ops::Range;
-
+use warpsmith_std::atomic::{Relaxed, Scope};
 use warpsmith_std::memory::{Space, Span};
 use warpsmith_std::prelude::*;
 
 use super::csr::Merged;
 use super::{Divisor, Element, WideDivisor};
 
-/// Threads in a block.
+/// Threads in a block of [`count_merged`] and [`expand`].
 pub const THREADS: u32 = 256;
-/// Vectors that a thread takes of a tile. Their elements fit a mask of 32 bits.
+/// Vectors that a thread of [`expand`] writes.
 const VECTORS: usize = 4;
-/// The bytes that a block takes at a time.
+/// The bytes that a block of [`expand`] writes.
 pub const TILE_BYTES: usize = THREADS as usize * VECTORS * memory::VECTOR_BYTES;
-/// The most blocks that a count has.
-pub const MAX_CHUNKS: usize = THREADS as usize * 16;
+/// Elements that a thread of [`compress`] has a mask of.
+const SHARE: u32 = u32::BITS;
+/// Threads in a block of it. On an H100, 2^26 `f32` with 90% zeros take 150 us, 163 with 256 and 184 with 128.
+pub const COMPRESS_THREADS: u32 = 512;
+/// The elements that such a block takes.
+pub const TILE: usize = (COMPRESS_THREADS * SHARE) as usize;
 
-/// Where tile number `tile` starts. Tiles are aligned for vectors, so the first may start before the
-/// array does, and then its index wraps around.
+/// The blocks of [`compress`] that a multiprocessor has registers for, with elements of so many `bytes`.
+const fn resident(bytes: usize) -> u32 {
+    5 - bytes.ilog2()
+}
+
+/// Where the tile starts that has `before` elements of other tiles before it. Tiles are aligned for
+/// vectors, so the first may start before the array does, and then its index wraps around.
 #[inline(always)]
-fn tile_start<T: Pod, S: Space>(dense: Span<T, S>, tile: usize) -> usize {
-    let lead = dense.address().into() as usize % memory::VECTOR_BYTES;
-    (tile * (TILE_BYTES / size_of::<T>())).wrapping_sub(lead / size_of::<T>())
+fn tile_start<T: Pod, S: Space>(dense: Span<T, S>, before: usize) -> usize {
+    before.wrapping_sub(dense.address().into() as usize % memory::VECTOR_BYTES / size_of::<T>())
+}
+
+/// `start`, or 0 if it has wrapped around.
+#[inline(always)]
+fn clamp_start(start: usize) -> usize {
+    start.cast_signed().max(0).cast_unsigned()
 }
 
 /// Whether all of `count` elements from `start` are below `len`.
@@ -33,106 +46,20 @@ fn is_within(start: usize, count: usize, len: usize) -> bool {
     start < len && count <= len - start
 }
 
-/// The tiles of this block's chunk.
-#[inline(always)]
-fn chunk(tiles: usize) -> Range<usize> {
-    let first = thread::block_idx_x() as usize * tiles;
-    first..first + tiles
-}
-
-/// A bit for each element of [`VECTORS`] aligned vectors, `step` elements apart: whether it is nonzero.
-#[inline(always)]
-fn nonzeros<T: Element, const V: usize>(dense: Global<T>, start: usize, step: usize) -> u32 {
-    let mut mask = 0;
-    if is_within(start, (VECTORS - 1) * step + V, dense.len()) {
-        let mut vectors = [[T::zeroed(); V]; VECTORS];
-        // SAFETY: they are in bounds, and tiles are aligned.
-        unroll!(for i in 0..VECTORS => vectors[i] = unsafe { dense.read_vector_unchecked(start + i * step) });
-        unroll!(for i in 0..VECTORS => unroll!(for j in 0..V => {
-            mask |= u32::from(vectors[i][j].is_nonzero()) << (i * V + j);
-        }));
-    } else {
-        for bit in 0..VECTORS * V {
-            let value = dense.get(start.wrapping_add(bit / V * step + bit % V));
-            mask |= u32::from(value.is_some_and(T::is_nonzero)) << bit;
-        }
-    }
-    mask
-}
-
-/// Adds up the threads' counts. The last block leaves the sum in `total`, and the sum of the blocks
-/// before each in `starts`.
+/// Adds the merged entries that are not zero to `count`.
 ///
 /// # Safety
-/// `starts` has an element for each of at most [`MAX_CHUNKS`] blocks. `counter` and `total` have one,
-/// and the counter is zero.
-#[inline(always)]
-unsafe fn finish_count(
-    count: u64,
-    counter: GlobalMut<u32>,
-    starts: GlobalMut<u64>,
-    total: GlobalMut<u64>,
-) {
-    const EACH: usize = MAX_CHUNKS / THREADS as usize;
-    let count = block::reduce(count, Sum);
-    // SAFETY: the caller vouches for the lengths.
-    unsafe {
-        if block::rank() == 0 {
-            starts.write_unchecked(thread::block_idx_x() as usize, count);
-        }
-        if !grid::arrives_last(counter.slice_unchecked(0..1), thread::grid_dim_x()) {
-            return;
-        }
-        let (first, mut counts) = (block::rank() as usize * EACH, [0; EACH]);
-        unroll!(for i in 0..EACH => counts[i] = starts.get(first + i).unwrap_or(0));
-        let mut before = block::exclusive_scan(counts.iter().sum(), 0, Sum);
-        unroll!(for i in 0..EACH => if first + i < starts.len() {
-            starts.write_unchecked(first + i, before);
-            before += counts[i];
-        });
-        if block::rank() == THREADS - 1 {
-            total.write_unchecked(0, before);
-        }
-    }
-}
-
-/// Counts the nonzeros of `dense`, in a chunk of `tiles` tiles for each block.
-///
-/// # Safety
-/// `starts` has an element for each of at most [`MAX_CHUNKS`] blocks. `counter` and `total` have one,
-/// and the counter is zero.
-#[kernel(threads = THREADS, min_blocks = 4, for (T, V) in [(f32, 4), (f64, 2), (f16, 8), (bf16, 8)])]
-pub unsafe fn count_nonzero<T: Element, const V: usize>(
-    dense: Global<T>,
-    tiles: usize,
-    counter: GlobalMut<u32>,
-    starts: GlobalMut<u64>,
-    total: GlobalMut<u64>,
-) {
-    let count_tile = |tile| {
-        let start = tile_start(dense, tile).wrapping_add(block::rank() as usize * V);
-        u64::from(nonzeros::<T, V>(dense, start, THREADS as usize * V).count_ones())
-    };
-    // SAFETY: as the caller promises.
-    unsafe { finish_count(chunk(tiles).map(count_tile).sum(), counter, starts, total) }
-}
-
-/// Counts the merged entries that are not zero.
-///
-/// # Safety
-/// As for [`count_nonzero`].
-#[kernel(threads = THREADS, min_blocks = 4, for T in [f32, f64, f16, bf16])]
-pub unsafe fn count_merged<T: Element>(
-    sparse: Merged<T>,
-    counter: GlobalMut<u32>,
-    starts: GlobalMut<u64>,
-    total: GlobalMut<u64>,
-) {
+/// `count` has one element.
+#[kernel(threads = THREADS, for T in [f32, f64, f16, bf16])]
+pub unsafe fn count_merged<T: Element>(sparse: Merged<T>, count: GlobalMut<u64>) {
     let entries = thread::grid_stride(sparse.matrix.columns.len());
-    // SAFETY: each merged entry has a column, and the caller vouches for the rest.
+    // SAFETY: each merged entry has a column, and the caller vouches for the count.
     unsafe {
-        let count = entries.filter(|&entry| sparse.value(entry).is_nonzero()).count();
-        finish_count(count as u64, counter, starts, total);
+        let mine = entries.filter(|&entry| sparse.value(entry).is_nonzero()).count();
+        let all = block::reduce(mine as u64, Sum);
+        if block::rank() == 0 {
+            count.atomic_unchecked(0, Scope::Device).fetch_add(all, Relaxed);
+        }
     }
 }
 
@@ -153,79 +80,171 @@ impl Width {
     }
 }
 
-/// Writes the nonzeros of `dense` as CSR. Those past the end of `columns` are dropped.
+/// What the blocks of one launch of [`compress`] tell one another: the next ticket, then each tile's count.
+#[derive(Clone, Copy)]
+struct Board(GlobalMut<u64>);
+
+impl Board {
+    /// The mark of a count that has been posted.
+    const POSTED: u64 = 1 << 63;
+    /// The mark of one that includes all earlier tiles.
+    const RUNNING: u64 = 1 << 62;
+
+    /// The block's tile. They go out in order, so no block waits for one that has yet to start.
+    #[inline(always)]
+    unsafe fn take_ticket(self) -> u32 {
+        // SAFETY: the board has a ticket.
+        let take = || unsafe { self.0.atomic_unchecked(0, Scope::Device) }.fetch_add(1, Relaxed);
+        block::broadcast(if block::rank() == 0 { take() as u32 } else { 0 }, 0)
+    }
+
+    /// A count travels in one word with its marks, so it needs no fence.
+    #[inline(always)]
+    unsafe fn post(self, tile: u32, count: u64) {
+        // SAFETY: the board has a count for each tile.
+        let slot = unsafe { self.0.atomic_unchecked(1 + tile as usize, Scope::Device) };
+        slot.store(count | Self::POSTED, Relaxed);
+    }
+
+    /// The sum of the counts before `tile`. Each thread waits for one, back to the nearest running count.
+    #[inline(always)]
+    unsafe fn count_before(self, tile: u32) -> u64 {
+        let join = |near: u64, far: u64| if near & Self::RUNNING == 0 { near + far } else { near };
+        let (mut sum, mut slot) = (0, tile.cast_signed() - block::rank().cast_signed());
+        while !warp::all(sum & Self::RUNNING != 0) {
+            let mut count = if slot > 0 { 0 } else { Self::POSTED | Self::RUNNING };
+            while warp::any(count == 0) {
+                if count == 0 {
+                    // SAFETY: it is the count of an earlier tile.
+                    count = unsafe { self.0.atomic_unchecked(slot as usize, Scope::Device) }
+                        .load(Relaxed);
+                }
+            }
+            sum = join(sum, block::reduce(count & !Self::POSTED, join));
+            slot -= block::threads().cast_signed();
+        }
+        sum & !Self::RUNNING
+    }
+}
+
+/// Sets a bit of `masks` for each nonzero of the tile at `start`. A thread tests eight neighbours at a time.
+#[inline(always)]
+unsafe fn mark_nonzeros<T: Element>(dense: Global<T>, start: usize, masks: Shared<u8>) {
+    const BYTES: usize = SHARE as usize / 8;
+    let byte = |i: usize| i * block::threads() as usize + block::rank() as usize;
+    // SAFETY: the masks have a bit for each element of a tile, and tiles are aligned.
+    unsafe {
+        if is_within(start, 8 * masks.len(), dense.len()) {
+            let mut eights = [[T::zeroed(); 8]; BYTES];
+            unroll!(for i in 0..BYTES => eights[i] = dense.read_vector_unchecked(start + 8 * byte(i)));
+            unroll!(for i in 0..BYTES => {
+                let mut mask = 0;
+                unroll!(for j in 0..8 => mask |= u32::from(eights[i][j].is_nonzero()) << j);
+                masks.write_unchecked(byte(i), mask as u8);
+            });
+        } else {
+            for byte in thread::strided(byte(0), masks.len(), block::threads() as usize) {
+                let mut mask = 0;
+                unroll!(for j in 0..8 => {
+                    let index = start.wrapping_add(8 * byte + j);
+                    mask |= u8::from(dense.read_or_zero(index, index < dense.len()).is_nonzero()) << j;
+                });
+                masks.write_unchecked(byte, mask);
+            }
+        }
+    }
+}
+
+/// Writes the nonzeros of some tiles of `dense` as CSR. Those past the end of `columns` are dropped.
+///
+/// The last offset carries the count from one launch to the next.
 ///
 /// # Safety
-/// [`count_nonzero`] has filled `starts`, with this grid and these `tiles`, which reach past the end of
-/// `dense`. `width` is not zero, `offsets` fits it, and `values` is as long as `columns`.
-#[kernel(threads = THREADS, min_blocks = 6, for (T, V) in [(f32, 4), (f64, 2), (f16, 8), (bf16, 8)])]
-pub unsafe fn compress<T: Element, const V: usize>(
+/// The tiles from `first_tile` on each have some of `dense`, and earlier launches have taken the earlier
+/// ones. `board` is zero, and one longer than the grid. `offsets` fits `width`, and `values` is as long
+/// as `columns`.
+#[kernel(threads = COMPRESS_THREADS, min_blocks = resident(size_of::<T>()), for T in [f32, f64, f16, bf16])]
+pub unsafe fn compress<T: Element>(
     dense: Global<T>,
     width: Width,
-    tiles: usize,
-    starts: Global<u64>,
+    first_tile: usize,
+    board: GlobalMut<u64>,
     offsets: GlobalMut<u64>,
     columns: GlobalMut<u32>,
     values: GlobalMut<T>,
 ) {
-    // The places of a tile's nonzeros, in order, so that the block writes them out coalesced.
-    let places = shared_array![u16; TILE_BYTES / 2];
-    let count = shared_array![u32; 1];
-    let (share, rank) = ((VECTORS * V) as u32, block::rank());
-    // SAFETY: there is a start for each block.
-    let mut written = unsafe { starts.read_unchecked(thread::block_idx_x() as usize) } as usize;
-    for tile in chunk(tiles) {
-        let start = tile_start(dense, tile);
-        let mine = start.wrapping_add((rank * share) as usize);
-        let mask = nonzeros::<T, V>(dense, mine, V);
-        let before = block::exclusive_scan(mask.count_ones(), 0, Sum);
-
-        let (mut rest, mut next) = (mask, before);
-        while rest != 0 {
-            // SAFETY: a tile has no more nonzeros than elements.
-            unsafe {
-                places.write_unchecked(next as usize, (rank * share + rest.trailing_zeros()) as u16)
-            };
-            (rest, next) = (rest & (rest - 1), next + 1);
-        }
-        if rank == THREADS - 1 {
-            count.write(0, next);
-        }
-        // The rows that start in this thread's share, and the end of the last.
-        for row in width.wide.quotient_up(clamp_start(mine))..offsets.len() {
-            let bit = (row * width.wide.get()).wrapping_sub(mine);
-            if bit >= share as usize {
-                break;
-            }
-            let earlier = before + (mask & !(u32::MAX << bit)).count_ones();
-            // SAFETY: `row` is below the length.
-            unsafe { offsets.write_unchecked(row, (written + earlier as usize) as u64) };
-        }
+    /// Nonzeros that a thread has in flight.
+    const BATCH: usize = 4;
+    let (rank, threads) = (block::rank(), block::threads());
+    // SAFETY: the shared arrays have an element for each thread or for each element of the tile.
+    // `room` keeps to the entries, the rows exist, and the caller vouches for the board.
+    unsafe {
+        // Each thread's mask, and the tile's nonzeros before it.
+        let (masks, ranks) = (
+            shared_array![u32; COMPRESS_THREADS as usize],
+            shared_array![u32; COMPRESS_THREADS as usize + 1],
+        );
+        // The places of the tile's nonzeros, in order, so that the block writes them out coalesced.
+        let places = shared_array![u16; TILE];
+        let (board, rows) = (Board(board), offsets.len() - 1);
+        let (tile, total) = (board.take_ticket(), offsets.atomic_unchecked(rows, Scope::Device));
+        let start = tile_start(dense, (first_tile + tile as usize) * TILE);
+        let carried = if tile == 0 && first_tile > 0 { total.load(Relaxed) } else { 0 };
+        mark_nonzeros(dense, start, masks.cast());
         block::sync_threads();
 
-        let (count, first) = (count.read(0), clamp_start(start));
-        let origin =
-            (width.wide.div_rem(first).1 as u32).wrapping_sub(first.wrapping_sub(start) as u32);
-        let room = columns.len().saturating_sub(written).min(count as usize);
-        for i in thread::strided(rank, room as u32, THREADS) {
-            // SAFETY: `i` is below the count and within the room, and a nonzero is in `dense`.
-            unsafe {
-                let place = u32::from(places.read_unchecked(i as usize));
-                let value = dense.read_unchecked(start.wrapping_add(place as usize));
-                let (_, column) = width.narrow.div_rem(origin.wrapping_add(place));
-                columns.write_unchecked(written + i as usize, column);
-                values.write_unchecked(written + i as usize, value);
+        let mut mask = masks.read_unchecked(rank as usize);
+        let through = block::inclusive_scan(mask.count_ones(), Sum);
+        let mut next = through - mask.count_ones();
+        ranks.write_unchecked(rank as usize, next);
+        if rank == threads - 1 {
+            ranks.write_unchecked(threads as usize, through);
+            if tile > 0 {
+                board.post(tile, through.into());
             }
         }
-        // The next scan's barriers come before anything here is overwritten.
-        written += count as usize;
-    }
-}
+        while mask != 0 {
+            places.write_unchecked(next as usize, (rank * SHARE + mask.trailing_zeros()) as u16);
+            (mask, next) = (mask & (mask - 1), next + 1);
+        }
+        let before = carried + board.count_before(tile);
+        let count = ranks.read_unchecked(threads as usize);
+        if rank == 0 {
+            board.post(tile, (before + u64::from(count)) | Board::RUNNING);
+            if tile == thread::grid_dim_x() - 1 {
+                total.store(before + u64::from(count), Relaxed);
+            }
+        }
 
-/// `start`, or 0 if it has wrapped around.
-#[inline(always)]
-fn clamp_start(start: usize) -> usize {
-    start.cast_signed().max(0).cast_unsigned()
+        let first = clamp_start(start);
+        let ((row, column), lead) = (width.wide.div_rem(first), first.wrapping_sub(start) as u32);
+        let origin = (column as u32).wrapping_sub(lead);
+        let room = columns.len().saturating_sub(before as usize).min(count as usize) as u32;
+        for i in thread::strided(rank, room, BATCH as u32 * threads) {
+            let (entry, mut found) = (|j: usize| i + j as u32 * threads, [(0, T::zeroed()); BATCH]);
+            unroll!(for j in 0..BATCH => {
+                let place = u32::from(places.read_unchecked(entry(j).min(room - 1) as usize));
+                found[j] = (place, dense.read_unchecked(start.wrapping_add(place as usize)));
+            });
+            unroll!(for j in 0..BATCH => if entry(j) < room {
+                let (to, (place, value)) = (before as usize + entry(j) as usize, found[j]);
+                columns.write_unchecked(to, width.narrow.div_rem(origin.wrapping_add(place)).1);
+                values.write_unchecked(to, value);
+            });
+        }
+        for row in
+            thread::strided(row + usize::from(column > 0) + rank as usize, rows, threads as usize)
+        {
+            let place = (row * width.wide.get()).wrapping_sub(start);
+            if place >= TILE {
+                break;
+            }
+            let (owner, bit) = (place / SHARE as usize, place as u32 % SHARE);
+            let earlier = ranks.read_unchecked(owner)
+                + (masks.read_unchecked(owner) & !(u32::MAX << bit)).count_ones();
+            offsets.write_unchecked(row, before + u64::from(earlier));
+        }
+    }
 }
 
 /// Writes `sparse` as a dense matrix. A block builds one tile in shared memory.
@@ -240,7 +259,7 @@ pub unsafe fn expand<T: Element, const V: usize>(
 ) {
     let tile = shared_array![[u64; 2]; TILE_BYTES / memory::VECTOR_BYTES].cast::<T>();
     let vector = |i: usize| (i * THREADS as usize + block::rank() as usize) * V;
-    let start = tile_start(dense, thread::block_idx_x() as usize);
+    let start = tile_start(dense, thread::block_idx_x() as usize * tile.len());
     let end = start.wrapping_add(tile.len()).min(dense.len());
     let (first_row, column) = width.div_rem(clamp_start(start));
     let last_row = width.quotient(end - 1);

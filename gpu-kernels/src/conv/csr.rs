@@ -2,9 +2,9 @@
 
 use core::ops::Range;
 
-use warpsmith_std::Parameter;
 use warpsmith_std::atomic::{Relaxed, Scope};
 use warpsmith_std::prelude::*;
+use warpsmith_std::{Parameter, keep_rolled};
 
 use super::Element;
 
@@ -89,7 +89,10 @@ impl<T: Element> Merged<T> {
             }
             let [first, end] = [entry, entry + 1].map(|i| self.runs.read_unchecked(i) as usize);
             let term = |i| self.matrix.values.read_unchecked(self.order.read_unchecked(i) as usize);
-            T::narrow((first + 1..end).fold(term(first).widen(), |sum, i| sum + term(i).widen()))
+            T::narrow((first + 1..end).fold(term(first).widen(), |sum, i| {
+                keep_rolled();
+                sum + term(i).widen()
+            }))
         }
     }
 
@@ -145,20 +148,24 @@ macro_rules! indices {
 
 indices!(i32, i64, u32, u64);
 
-/// What an import found, by its place in the `report`.
+/// What an import found, by its place in the `report`. All are zero beforehand.
 pub mod report {
-    /// The first index that breaks a rule.
+    /// The complement of the first index that breaks a rule, or zero if none does.
     pub const FIRST_BAD: usize = 0;
     /// The number of columns that are not above the one before.
     pub const DESCENTS: usize = 1;
-    /// What the report must hold beforehand.
-    pub const BLANK: [u64; 2] = [u64::MAX, 0];
+    /// The length of a report.
+    pub const LEN: usize = 2;
 }
+
+/// Indices that a thread of an import has in flight.
+pub const BATCH: usize = 4;
 
 /// Converts column indices and checks that they are below `width`. It counts all descents.
 ///
 /// # Safety
-/// `given` and `columns` have one length, and `report` is [`report::BLANK`].
+/// `given` and `columns` have one length, and `report` is [`report::LEN`] zeros. The grid has a thread
+/// for every [`BATCH`] indices.
 #[kernel(threads = THREADS, for I in [i32, i64, u32, u64])]
 pub unsafe fn import_columns<I: Index>(
     given: Global<I>,
@@ -166,11 +173,10 @@ pub unsafe fn import_columns<I: Index>(
     columns: GlobalMut<u32>,
     report: GlobalMut<u64>,
 ) {
-    let inspect = |i: usize, column: u64| {
+    let inspect = |i: usize, before: Option<u64>, column: u64| {
         // SAFETY: `i` indexes `given`.
         unsafe { columns.write_unchecked(i, column as u32) };
-        let before = given.get(i.wrapping_sub(1));
-        (column < width, before.is_some_and(|before| before.extend() >= column))
+        (column < width, before.is_some_and(|before| before >= column))
     };
     // SAFETY: as the caller promises.
     unsafe { survey(given, report, inspect) }
@@ -180,7 +186,8 @@ pub unsafe fn import_columns<I: Index>(
 /// descents at which a row starts: if there are no others, the matrix is in merged form.
 ///
 /// # Safety
-/// `given` and `offsets` have one length, and `report` is [`report::BLANK`].
+/// `given` and `offsets` have one length, and `report` is [`report::LEN`] zeros. The grid has a thread
+/// for every [`BATCH`] indices.
 #[kernel(threads = THREADS, for I in [i32, i64, u32, u64])]
 pub unsafe fn import_offsets<I: Index>(
     given: Global<I>,
@@ -189,10 +196,9 @@ pub unsafe fn import_offsets<I: Index>(
     report: GlobalMut<u64>,
 ) {
     let entries = columns.len() as u64;
-    let inspect = |i: usize, offset: u64| {
+    let inspect = |i: usize, before: Option<u64>, offset: u64| {
         // SAFETY: `i` indexes `given`.
         unsafe { offsets.write_unchecked(i, offset) };
-        let before = given.get(i.wrapping_sub(1)).map(I::extend);
         let rises = before.map_or(offset == 0, |before| before <= offset);
         let fits = if i + 1 == given.len() { offset == entries } else { offset <= entries };
         let pair = columns.get((offset as usize).wrapping_sub(1)).zip(columns.get(offset as usize));
@@ -202,29 +208,38 @@ pub unsafe fn import_offsets<I: Index>(
     unsafe { survey(given, report, inspect) }
 }
 
-/// Fills in `report`. `inspect` says whether an index is good, and whether it is a descent.
+/// Fills in `report`. `inspect` takes a place, the index before it and its own. It says whether that
+/// is good, and whether it is a descent.
 ///
 /// # Safety
-/// `report` is as long as [`report::BLANK`].
+/// `report` has [`report::LEN`] elements.
 #[inline(always)]
 unsafe fn survey<I: Index>(
     given: Global<I>,
     report: GlobalMut<u64>,
-    inspect: impl Fn(usize, u64) -> (bool, bool),
+    inspect: impl Fn(usize, Option<u64>, u64) -> (bool, bool),
 ) {
-    let [mut first_bad, mut descents] = report::BLANK;
-    for i in thread::grid_stride(given.len()) {
-        // SAFETY: `i` is below the length.
-        let (is_good, descends) = inspect(i, unsafe { given.read_unchecked(i) }.extend());
-        first_bad = if is_good { first_bad } else { first_bad.min(i as u64) };
-        descents += u64::from(descends);
-    }
+    let (mut first_bad, mut descents) = (0, 0);
+    let first = grid::rank() * BATCH * THREADS as usize + block::rank() as usize;
+    let (place, mut pairs) = (|j: usize| first + j * THREADS as usize, [[I::zeroed(); 2]; BATCH]);
+    unroll!(for j in 0..BATCH => {
+        let i = place(j).min(given.len() - 1);
+        // SAFETY: both are below the length.
+        pairs[j] = [i.saturating_sub(1), i].map(|i| unsafe { given.read_unchecked(i) });
+    });
+    unroll!(for j in 0..BATCH => if place(j) < given.len() {
+        let (i, [before, index]) = (place(j), pairs[j].map(I::extend));
+        let (is_good, descends) = inspect(i, (i > 0).then_some(before), index);
+        first_bad = if is_good { first_bad } else { first_bad.max(!(i as u64)) };
+        descents += u32::from(descends);
+    });
+    let descents = block::reduce(descents, Sum);
     // SAFETY: as the caller promises.
     let field = |place| unsafe { report.atomic_unchecked(place, Scope::Device) };
-    if first_bad != u64::MAX {
-        field(report::FIRST_BAD).fetch_min(first_bad, Relaxed);
+    if first_bad != 0 {
+        field(report::FIRST_BAD).fetch_max(first_bad, Relaxed);
     }
-    if descents > 0 {
-        field(report::DESCENTS).fetch_add(descents, Relaxed);
+    if descents > 0 && block::rank() == 0 {
+        field(report::DESCENTS).fetch_add(descents.into(), Relaxed);
     }
 }
