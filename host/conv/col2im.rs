@@ -50,16 +50,23 @@ impl Gpu {
         let channels =
             direction(shape.channels, layout.taps.get() as usize * layout.width(), pixels);
         let batch = direction(shape.batch, shape.output().iter().product(), shape.input_size()[1]);
-        let stacks = |along: Direction, across: Direction| {
-            along.planes.get().div_ceil(PLANES) * across.planes.get()
+        let stacks = |along: Direction, across: Direction, planes: usize| {
+            along.planes.get().div_ceil(planes) * across.planes.get()
         };
         // Where it wastes no more, a thread runs through channels: its neighbours' images then adjoin.
-        let (along, across) = match stacks(channels, batch) <= stacks(batch, channels) {
-            true => (channels, batch),
-            false => (batch, channels),
-        };
-        let launch = Launch::covering(stacks(along, across) * pixels, THREADS);
-        let arguments = (layout, WideDivisor::new(pixels), along, across, matrix, images);
+        let (along, across) =
+            match stacks(channels, batch, PLANES) <= stacks(batch, channels, PLANES) {
+                true => (channels, batch),
+                false => (batch, channels),
+            };
+        // Under few taps, finding them is most of the work, so more planes share it if threads are plenty.
+        // On an H100, `f16/n32c256h56s2` takes 33 us so, 44 with one turn and 35 with eight.
+        let waves = images.len() / (PLANES * 2048 * self.properties().multiprocessors as usize);
+        let is_thin = matrix.len() <= 3 * images.len();
+        let planes = PLANES * if is_thin { (waves / 2).clamp(1, 4) } else { 1 };
+        let launch = Launch::covering(stacks(along, across, planes) * pixels, THREADS);
+        let arguments =
+            (layout, WideDivisor::new(pixels), planes as u32, along, across, matrix, images);
         // SAFETY: the lengths and the directions fit the shape.
         unsafe { self.run(kernels::col2im::<T>(), launch, arguments) }
     }

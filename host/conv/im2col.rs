@@ -1,12 +1,19 @@
 //! From images to the matrix whose columns are their windows.
 
 use warpsmith_kernels::conv::im2col::{self as kernels, ROWS, THREADS};
-use warpsmith_kernels::conv::im2col_csr::{self as sparse, Tiling};
+use warpsmith_kernels::conv::im2col_csr::{self as sparse, Cut, SECTOR, Tiling};
 use warpsmith_kernels::conv::{Divisor, WideDivisor};
+use warpsmith_std::memory::VECTOR_BYTES;
 
 use super::{Csr, Element, Shape, is_packed};
 use crate::error::check_len;
 use crate::{Buffer, Gpu, Launch, Result, View, ViewMut};
+
+/// The most bytes in a tile of `im2col_csr`. On an H100, `f16/n32c128h28r3` with 90% zeros takes 24.6 us, and
+/// 29.3 with 12 KB. The `f32` stem takes 88, and 104 with 24 KB.
+const TILE_BYTES: usize = 16 << 10;
+/// The bytes of a row that a tile aims for. `f32/n32c512h7r3` takes 13.0 us, and the same with twice as many.
+const RUN_BYTES: usize = 1024;
 
 impl Gpu {
     /// Unfolds `images`, `[N, C, H, W]`, into the matrix `[C * R * S, N * P * Q]`.
@@ -93,42 +100,72 @@ impl Gpu {
     ) -> Result<()> {
         images.check_size("images", [images.size()[0], shape.input_size()[1]])?;
         check_len("matrix", matrix.len(), shape.matrix_len())?;
-        let (layout, tiling) =
-            (shape.layout(), tiling::<T>(shape, self.properties().multiprocessors));
-        let places =
-            layout.channels.div_ceil(tiling.planes) as usize * tiling.pieces.get() as usize;
-        let launch =
-            Launch::new(places.saturating_mul(tiling.crowds.get() as usize), sparse::THREADS);
+        if matrix.is_empty() {
+            return Ok(());
+        }
+        let tiling = tiling(shape, matrix.view(), self.properties().multiprocessors);
+        let Tiling { outputs, across, down, channels, pitch, .. } = tiling;
+        let cuts = [outputs, tiling.images, across, down, channels];
+        let tiles: usize = cuts.map(|cut| cut.pieces.get() as usize).iter().product();
+        let bytes = (channels.len * down.len * across.len * pitch) as usize * size_of::<T>();
+        let launch = Launch::new(tiles, sparse::THREADS)
+            .shared_bytes(bytes.next_multiple_of(SECTOR) + SECTOR);
+        let kernel = with_vector!(T, V => sparse::im2col_csr::<T, V>());
         let images = images.merged_rows(first..first + shape.batch);
-        // SAFETY: the sizes fit the shape, and the grid fits the tiling.
-        unsafe { self.run(sparse::im2col_csr::<T>(), launch, (layout, tiling, images, matrix)) }
+        // SAFETY: the sizes fit the shape, and the launch fits the tiling.
+        unsafe { self.run(kernel, launch, (shape.layout(), tiling, images, matrix)) }
     }
 }
 
-fn tiling<T>(shape: &Shape, multiprocessors: u32) -> Tiling {
-    let layout = shape.layout();
-    let (plane, outputs) = (layout.padded_plane.get(), layout.output_plane.get());
-    let all = (shape.batch * shape.channels).saturating_mul(plane as usize);
-    let tile = (all / multiprocessors as usize).clamp(512, sparse::TILE as usize) as u32;
-    // Small planes of neighbouring images join up to longer runs in the matrix: on an H100,
-    // `n32c256h14r3s1` takes 24.6 us so, and otherwise 32.1.
-    let is_small = plane <= tile / 4 && outputs as usize * size_of::<T>() < 1024;
-    let images = if is_small && shape.batch >= 4 { 4 } else { 1 };
-    let (planes, pieces) =
-        ((tile / images / plane).clamp(1, layout.channels), plane.div_ceil(tile));
-    let pixels = (planes * plane).div_ceil(pieces);
-    let (down, right) = layout.reach(layout.taps.get() - 1);
-    // Taps that lie far apart are tested in vain too often: `n32c3h224r7s2` takes 100 us row by row, and
-    // 115 with all taps together.
-    let are_close = |reach: u32| pieces == 1 || reach <= pixels / 8;
-    let taps = match (are_close(down * layout.x.padded.get() + right), are_close(right)) {
-        (true, _) => layout.taps.get(),
-        (false, true) => layout.x.taps.get(),
-        (false, false) => 1,
+/// Cuts `whole` into even pieces of at most `most`, or of one.
+fn cut(whole: usize, most: usize) -> Cut {
+    let pieces = whole.div_ceil(most.max(1));
+    Cut { len: whole.div_ceil(pieces) as u32, pieces: Divisor::new(pieces as u32) }
+}
+
+fn tiling<T: Element>(shape: &Shape, matrix: View<T>, multiprocessors: u32) -> Tiling {
+    let (layout, width) = (shape.layout(), shape.matrix_size()[1]);
+    let [plane, pixels] = [layout.output_plane, layout.input_plane].map(|it| it.get() as usize);
+    let ([r, s], sector) = (shape.window, SECTOR / size_of::<T>());
+    let bytes = matrix.bytes() / (4 * multiprocessors as usize);
+    let cells = bytes.clamp(TILE_BYTES / 4, TILE_BYTES) / size_of::<T>();
+    let run = RUN_BYTES / size_of::<T>();
+    // Small planes of neighbouring images join up to longer runs in the matrix.
+    let images =
+        1 << (run / plane).min(shape.batch).clamp(1, sparse::THREADS as usize / 32).ilog2();
+    let padded = |columns: usize| columns + width.wrapping_sub(columns) % sector;
+    let rows = cells / padded(run.min(images * plane));
+    // Taps that lie far apart would have many entries between them, to be read in vain.
+    let across = cut(s, rows.min(cells / shape.dilation[1]));
+    let down = match across.pieces.get() {
+        1 => cut(r, (rows / s).min(cells / shape.dilation[0].saturating_mul(shape.image[1]))),
+        _ => cut(r, 1),
     };
-    let (run, sector) = (images * outputs, (sparse::SECTOR / size_of::<T>()) as u32);
-    let run = if run % sector == 0 { run } else { run.next_multiple_of(sector) + sector };
-    let [crowds, pieces, run] =
-        [layout.batch.get().div_ceil(images), pieces, run].map(Divisor::new);
-    Tiling { images, crowds, planes, pieces, pixels, run, taps }
+    // A long stride gives an output many entries to pass over, which count as cells here.
+    let taps = (down.len * across.len) as usize;
+    let columns = cells / taps.max(pixels / plane / 2);
+    let outputs = match plane <= columns.max(run) {
+        true => cut(plane, plane),
+        false => {
+            let sectors = cut(plane.div_ceil(sector), columns / sector);
+            Cut { len: sectors.len * sector as u32, ..sectors }
+        }
+    };
+    let len = images * outputs.len as usize;
+    let channels = cut(shape.channels, if taps == r * s { columns / padded(len) } else { 1 });
+    let starts = [matrix.address() as usize / size_of::<T>(), width, len, plane * images];
+    let slack = if starts.iter().all(|start| start % sector == 0) { 0 } else { sector - 1 };
+    let vectors = (len + slack).div_ceil(sector) * (SECTOR / VECTOR_BYTES);
+    Tiling {
+        outputs,
+        images: Cut {
+            len: images as u32,
+            pieces: Divisor::new(shape.batch.div_ceil(images) as u32),
+        },
+        across,
+        down,
+        channels,
+        pitch: padded(len) as u32,
+        vectors: Divisor::new(vectors as u32),
+    }
 }

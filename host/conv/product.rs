@@ -8,10 +8,11 @@ use super::{Csr, Element, Shape, array_len, is_packed};
 use crate::error::check_len;
 use crate::{Buffer, Gpu, Launch, Result, View, ViewMut};
 
-/// The most columns for which a warp sums each element of a product, if rows are long enough.
+/// The most bytes in a row of a product that `csr_vectors` takes, if the sparse rows are long enough.
 ///
-/// On an H100, one column and 8192 rows of 410 entries take 9 us so, and 48 by teams.
-const NARROW: usize = 3;
+/// On an H100, 8192 rows of 410 `f32` entries by 16 columns take 24 us so, and 35 by teams. By 32 columns they
+/// take 44 and 36.
+const NARROW: usize = 64;
 
 impl Gpu {
     /// `sparse` times `dense`, which has `width` columns.
@@ -106,16 +107,8 @@ impl Gpu {
     ) -> Result<()> {
         let [rows, depth] = sparse.size();
         let packed = is_packed(dense, width) && is_packed(product.view(), width);
-        let kernel = with_vector!(T, V => match packed {
-            true => kernels::csr_product::<T, V, true>(),
-            false => kernels::csr_product::<T, V, false>(),
-        });
-        let lines_in_row = (width * size_of::<T>()).div_ceil(LANES * VECTOR_BYTES);
-        let Teams { parts, lines, threads } =
-            Teams::new(rows, sparse.entries(), lines_in_row, packed);
-        let (strips, bands) =
-            (lines_in_row.div_ceil(lines), rows.div_ceil(threads / (LANES * parts * lines)));
-        let sizes = Sizes {
+        let vector = VECTOR_BYTES / size_of::<T>();
+        let sizes = |bands: usize, parts: usize, lines: usize| Sizes {
             width,
             rows: rows as u32,
             depth: depth as u32,
@@ -124,16 +117,31 @@ impl Gpu {
             parts: parts as u32,
             lines: lines as u32,
         };
-        if width <= NARROW && sparse.entries() >= 16 * rows {
-            let launch = Launch::covering(32 * product.len(), kernels::VECTOR_THREADS);
-            let arguments = (sizes, WideDivisor::new(width), sparse, dense, product);
-            // SAFETY: the caller vouches for the lengths.
-            return unsafe { self.run(kernels::csr_vectors::<T>(), launch, arguments) };
+        if width * size_of::<T>() <= NARROW && sparse.entries() >= 16 * rows {
+            // The order of a sum follows from the lanes, so they do not depend on the alignment.
+            let units = if width.is_multiple_of(vector) { width / vector } else { width };
+            let lanes = units.next_power_of_two();
+            let (kernel, strips) = match packed {
+                true => (with_vector!(T, V => kernels::csr_vectors::<T, V, 4>()), units.min(1)),
+                false => (kernels::csr_vectors::<T, 1, 8>(), width.div_ceil(lanes)),
+            };
+            let launch = Launch::covering(32 * rows * strips, kernels::VECTOR_THREADS);
+            let arguments = (sizes(1, 1, lanes), WideDivisor::new(strips), sparse, dense, product);
+            // SAFETY: the caller vouches for the lengths, and the kernel fits the alignment.
+            return unsafe { self.run(kernel, launch, arguments) };
         }
+        let kernel = with_vector!(T, V => match packed {
+            true => kernels::csr_product::<T, V, true>(),
+            false => kernels::csr_product::<T, V, false>(),
+        });
+        let lines_in_row = width.div_ceil(LANES * vector);
+        let Teams { parts, lines, threads } =
+            Teams::new(rows, sparse.entries(), lines_in_row, packed);
+        let (strips, bands) =
+            (lines_in_row.div_ceil(lines), rows.div_ceil(threads / (LANES * parts * lines)));
+        let arguments = (sizes(bands, parts, lines), sparse, dense, product);
         // SAFETY: the caller vouches for the lengths, and the kernel fits the alignment.
-        unsafe {
-            self.run(kernel, Launch::new(strips * bands, threads), (sizes, sparse, dense, product))
-        }
+        unsafe { self.run(kernel, Launch::new(strips * bands, threads), arguments) }
     }
 }
 
@@ -160,16 +168,16 @@ impl Teams {
             // Long rows share lines in a large block: `n32c256h14k256r3` takes 85 us, 113 with 512
             // threads, and 106 with one line.
             _ if row_len >= 32 => (1, 4, 1024),
+            // `n32c256h28k512` takes 106 us, 110 with 128 threads and 117 with 1024.
+            _ if row_len >= 24 => (1, 4, 512),
             // `n32c3h224k64r7s2` takes 163 us, and 178 with 1024 threads.
             _ => (1, 4, 128),
         };
         let lines = lines_in_row.next_power_of_two().min(lines);
-        let needed = (rows.max(1) * parts * lines * LANES).next_multiple_of(32);
-        Self {
-            parts,
-            lines,
-            threads: needed.min(threads).min(kernels::max_threads(packed) as usize),
-        }
+        let needed = rows.max(1) * parts * lines * LANES;
+        // Even bands leave no block nearly empty.
+        let threads = needed.div_ceil(needed.div_ceil(threads));
+        Self { parts, lines, threads: threads.next_multiple_of(32) }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Between a product's order, `[K, N * P * Q]`, and a batch's, `[N, K * P * Q]`.
 
-use warpsmith_kernels::conv::WideDivisor;
-use warpsmith_kernels::conv::reorg::{self as kernels, RUNS, THREADS, VECTORS};
+use warpsmith_kernels::conv::reorg::{self as kernels, RUNS, SIDE, THREADS, VECTORS};
+use warpsmith_kernels::conv::{Divisor, WideDivisor};
 
 use super::{Element, Shape};
 use crate::error::check_len;
@@ -86,8 +86,13 @@ impl Gpu {
             return self.copy_into(source, target);
         }
         let bytes = shape.layout().output_plane.get() as usize * size_of::<T>();
+        // A tile that is mostly empty would cost more than the sectors that it saves.
+        let fills_tiles = outer[0].min(outer[1]) >= SIDE / 4;
         let swap =
             match (source.address() | target.view().address() | bytes as u64).trailing_zeros() {
+                1 if bytes == 2 && fills_tiles => transpose::<T, u16>,
+                2 if bytes == 4 && fills_tiles => transpose::<T, u32>,
+                3 if bytes == 8 && fills_tiles => transpose::<T, u64>,
                 1 => swap_elements::<T, u16>,
                 2 => swap_elements::<T, u32>,
                 3 => swap_vectors::<T, u32, 2>,
@@ -135,4 +140,19 @@ unsafe fn swap_elements<T: Pod, U: Pod + Send + Sync>(
             (b, row, run, source.cast::<U>()?, target.cast::<U>()?),
         )
     }
+}
+
+/// # Safety
+/// Both views hold `a * b` runs, each one aligned `U`.
+unsafe fn transpose<T: Pod, U: Pod + Send + Sync>(
+    gpu: &Gpu,
+    [a, b]: [usize; 2],
+    _bytes: usize,
+    source: View<T>,
+    target: ViewMut<T>,
+) -> Result<()> {
+    let [down, across] = [a, b].map(|side| side.div_ceil(SIDE));
+    let arguments = (a, b, Divisor::new(across as u32), source.cast::<U>()?, target.cast::<U>()?);
+    // SAFETY: as the caller promises.
+    unsafe { gpu.run(kernels::transpose::<U>(), Launch::new(down * across, THREADS), arguments) }
 }

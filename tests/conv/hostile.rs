@@ -101,6 +101,8 @@ fn convolve(shape: &Shape, rng: &mut Rng) -> Result<()> {
     let matrix = gpu.im2col(shape, &x)?;
     let unfolded = reference::im2col(shape, &images);
     assert!(gpu.download(&matrix)? == unfolded, "{shape:?}");
+    let sparse = gpu.to_csr(shape.input_size(), &x)?;
+    assert!(gpu.download(&gpu.im2col_csr(shape, &sparse)?)? == unfolded, "{shape:?}");
     let planes = (0..shape.batch).flat_map(|n| (0..shape.channels).map(move |c| [n, c]));
     let folded =
         planes.flat_map(|plane| reference::col2im_plane(shape, &unfolded, plane)).collect();

@@ -72,9 +72,17 @@ fn multiply<T: Real>(size @ [rows, depth]: [usize; 2], width: usize, skip: usize
 
 #[test]
 fn products_of_any_proportions_are_right() -> Result<()> {
-    for (size, width) in
-        [([0, 4], 8), ([4, 0], 8), ([4, 4], 0), ([3, 300], 1), ([5, 700], 3), ([150, 90], 72)]
-    {
+    for (size, width) in [
+        ([0, 4], 8),
+        ([4, 0], 8),
+        ([4, 4], 0),
+        ([3, 300], 1),
+        ([5, 700], 3),
+        ([6, 500], 8),
+        ([4, 400], 13),
+        ([5, 300], 24),
+        ([150, 90], 72),
+    ] {
         for skip in 0..2 {
             for_each_type!(multiply(size, width, skip));
         }
@@ -83,6 +91,24 @@ fn products_of_any_proportions_are_right() -> Result<()> {
     multiply::<f64>([130, 100], 520, 0)?;
     multiply::<f64>([40, 200], 6600, 0)?;
     multiply::<f64>([300, 20], 2001, 0)
+}
+
+#[test]
+fn short_planes_are_reordered() -> Result<()> {
+    for plane in [1, 2, 4] {
+        let shape = Geometry::new([67, 1, 1, plane], [70, 1, 1]).check()?;
+        lower::<warpsmith::f16>(&shape, 1, 0)?;
+        lower::<f32>(&shape, 2, plane % 2)?;
+    }
+    Ok(())
+}
+
+#[test]
+fn padding_that_no_window_reads_costs_a_sparse_batch_nothing() -> Result<()> {
+    // Two thousand padded planes of 2^30 pixels each, for nine outputs.
+    let geometry =
+        Geometry::new([4, 500, 2, 2], [1, 2, 2]).padding([1 << 14; 2]).stride([1 << 14; 2]);
+    unfold_sparse::<f32>(&geometry.check()?, 1, 0)
 }
 
 #[test]

@@ -2,11 +2,12 @@
 
 use warpsmith_std::prelude::*;
 
+use super::access::{element, skip};
 use super::{Axis, Element, Layout, WideDivisor};
 
 /// Threads in a block.
 pub const THREADS: u32 = 128;
-/// Planes in which a thread sums the same pixel. They share the search for its taps.
+/// Planes in which a thread sums the same pixel at once.
 pub const PLANES: usize = 8;
 
 /// The taps that read one pixel along one axis, each with the output that it does so for.
@@ -37,17 +38,15 @@ impl Readers {
         }
         Self { tap, output, last_tap, tap_step: axis.period, output_step: axis.output_period }
     }
-}
 
-impl Iterator for Readers {
-    type Item = (u32, u32);
-
+    /// Visits each tap, with its output.
     #[inline(always)]
-    fn next(&mut self) -> Option<(u32, u32)> {
-        let reader = (self.tap <= self.last_tap).then_some((self.tap, self.output))?;
-        self.tap += self.tap_step;
-        self.output = self.output.wrapping_sub(self.output_step);
-        Some(reader)
+    fn for_each(mut self, mut visit: impl FnMut(u32, u32)) {
+        while self.tap <= self.last_tap {
+            visit(self.tap, self.output);
+            self.tap += self.tap_step;
+            self.output = self.output.wrapping_sub(self.output_step);
+        }
     }
 }
 
@@ -65,7 +64,7 @@ pub struct Direction {
 
 /// Each pixel gathers the entries that hold it, and adds them in the order of their rows.
 ///
-/// A thread's [`PLANES`] planes follow one another `along` one direction.
+/// A thread has `planes`, which follow one another `along` one direction and share the search for its taps.
 ///
 /// # Safety
 /// The lengths and both directions fit `layout`, and `pixels` is `H * W`.
@@ -73,6 +72,7 @@ pub struct Direction {
 pub unsafe fn col2im<T: Element>(
     layout: Layout,
     pixels: WideDivisor,
+    planes: u32,
     along: Direction,
     across: Direction,
     matrix: Global<T>,
@@ -80,31 +80,32 @@ pub unsafe fn col2im<T: Element>(
 ) {
     let (stack, pixel) = pixels.div_rem(thread::index_1d());
     let (stack, side) = across.planes.div_rem(stack);
-    let first = stack * PLANES;
-    let planes = along.planes.get().saturating_sub(first).min(PLANES) as u32;
-    if planes == 0 {
-        return;
-    }
-    let source = first * along.in_matrix + side * across.in_matrix;
+    let first = stack * planes as usize;
+    let mut left = along.planes.get().saturating_sub(first).min(planes as usize) as i32;
     let (y, x) = layout.x.input.div_rem(pixel as u32);
-    let in_row = Readers::new(&layout.x, x);
-    let mut sums = [T::Accumulator::zeroed(); PLANES];
-    for (r, p) in Readers::new(&layout.y, y) {
-        for (s, q) in in_row {
+    let (in_column, in_row) = (Readers::new(&layout.y, y), Readers::new(&layout.x, x));
+    let mut source = skip(matrix, first * along.in_matrix + side * across.in_matrix);
+    let mut target = skip(images, first * along.in_images + side * across.in_images + pixel);
+    while left > 0 {
+        let mut sums = [T::Accumulator::zeroed(); PLANES];
+        in_column.for_each(|r, p| {
+            in_row.for_each(|s, q| {
             let (tap, output) = (r * layout.x.taps.get() + s, p * layout.x.output.get() + q);
-            let mut entry = source + tap as usize * layout.width() + output as usize;
-            let mut terms = [T::zeroed(); PLANES];
+            let mut entry = skip(source, tap as usize * layout.width() + output as usize);
+            let mut terms = [[Zeroable::zeroed()]; PLANES];
             unroll!(for i in 0..PLANES => {
-                // SAFETY: the plane, the tap and the output exist. The last plane stands in for any after it.
-                terms[i] = unsafe { matrix.read_unchecked(entry) };
-                entry += if i as u32 + 1 < planes { along.in_matrix } else { 0 };
+                // SAFETY: the plane, the tap and the output exist.
+                terms[i] = unsafe { entry.read_masked(0, 0, ((i as i32) < left).into()) };
+                entry = skip(entry, along.in_matrix);
             });
-            unroll!(for i in 0..PLANES => sums[i] = sums[i] + terms[i].widen());
-        }
+            unroll!(for i in 0..PLANES => sums[i] = sums[i] + element::<T>(terms[i][0]).widen());
+        })
+        });
+        unroll!(for i in 0..PLANES => {
+            // SAFETY: the plane and the pixel exist.
+            unsafe { target.write_masked(0, 0, ((i as i32) < left).into(), [T::narrow(sums[i])]) };
+            target = skip(target, along.in_images);
+        });
+        (source, left) = (skip(source, PLANES * along.in_matrix), left - PLANES as i32);
     }
-    let target = first * along.in_images + side * across.in_images + pixel;
-    unroll!(for i in 0..PLANES => if (i as u32) < planes {
-        // SAFETY: the plane and the pixel exist.
-        unsafe { images.write_unchecked(target + i * along.in_images, T::narrow(sums[i])) };
-    });
 }

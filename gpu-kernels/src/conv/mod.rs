@@ -3,6 +3,7 @@
 //! Letters: `N` images of `C` channels and `H` by `W` pixels, under `K` filters of `R` by `S` taps,
 //! give outputs of `P` by `Q`.
 
+mod access;
 pub mod col2im;
 pub mod convert;
 pub mod csr;

@@ -2,7 +2,8 @@
 
 use warpsmith_std::prelude::*;
 
-use super::WideDivisor;
+use super::access::skip;
+use super::{Divisor, WideDivisor};
 
 /// Threads in a block.
 pub const THREADS: u32 = 256;
@@ -63,6 +64,58 @@ pub unsafe fn swap_elements<T: Pod + Send + Sync>(
         unroll!(for i in 0..RUNS => if i < count {
             let element = bytemuck::pod_read_unaligned(&words[i].to_le_bytes()[..size_of::<T>()]);
             target.write_unchecked((in_b + i) * row.get() + column, element);
+        });
+    }
+}
+
+/// The elements along each side of a tile of [`transpose`].
+pub const SIDE: usize = 64;
+
+/// [`swap_axes`] for runs of one element. A block moves a square of them through shared memory, so that it
+/// reads and writes whole sectors.
+///
+/// # Safety
+/// Both have `a * b` elements. The grid has a block for each tile, and `tiles` lie along `b`.
+#[kernel(threads = THREADS, for T in [u16, u32, u64])]
+pub unsafe fn transpose<T: Pod + Send + Sync>(
+    a: usize,
+    b: usize,
+    tiles: Divisor,
+    source: Global<T>,
+    target: GlobalMut<T>,
+) {
+    /// The distance between a thread's rows, and their number.
+    const STEP: usize = THREADS as usize / SIDE;
+    const ROWS: usize = SIDE / STEP;
+    let cells = shared_array![T; SIDE * (SIDE + 2)];
+    // A column of cells then has no two in one bank.
+    let pitch = SIDE + 4_usize.div_ceil(size_of::<T>());
+    let (down, across) = tiles.div_rem(thread::block_idx_x());
+    let (first_a, first_b) = (down as usize * SIDE, across as usize * SIDE);
+    let (row, column) = (block::rank() as usize / SIDE, block::rank() as usize % SIDE);
+    // How many of the thread's elements exist, if so many rows and columns are left.
+    let count = |rows: usize, columns: usize| match column < columns {
+        true => rows.saturating_sub(row).div_ceil(STEP).min(ROWS) as u32,
+        false => 0,
+    };
+    let (reads, writes) = (count(a - first_a, b - first_b), count(b - first_b, a - first_a));
+    let mut source = skip(source, (first_a + row) * b + first_b + column);
+    let mut target = skip(target, (first_b + row) * a + first_a + column);
+    let mut values = [T::zeroed(); ROWS];
+    // SAFETY: the counts keep to the arrays, and a tile fits the cells.
+    unsafe {
+        unroll!(for i in 0..ROWS => {
+            values[i] = source.read_or_zero(0, (i as u32) < reads);
+            source = skip(source, STEP * b);
+        });
+        unroll!(for i in 0..ROWS => cells.write_unchecked((row + i * STEP) * pitch + column, values[i]));
+        block::sync_threads();
+        unroll!(for i in 0..ROWS => values[i] = cells.read_unchecked(column * pitch + row + i * STEP));
+        unroll!(for i in 0..ROWS => {
+            if (i as u32) < writes {
+                target.write_unchecked(0, values[i]);
+            }
+            target = skip(target, STEP * a);
         });
     }
 }

@@ -35,28 +35,29 @@ impl<const V: usize, const PACKED: bool> Strip<V, PACKED> {
         self.column(if PACKED { 0 } else { i }) < self.width
     }
 
-    /// The lane's part of `row`. A column past the matrix's edge gets the value of some other.
+    /// Has bit `i` set if the lane's column `i` is in the matrix.
+    #[inline(always)]
+    pub fn mask(self) -> u32 {
+        let mut mask = 0;
+        unroll!(for i in 0..V => mask |= u32::from(self.has(i)) << i);
+        mask
+    }
+
+    /// The lane's vector of `row`, in a packed strip. Past the matrix's edge it is the row's first.
     ///
     /// # Safety
-    /// `matrix` has that row, aligned as `PACKED` asks, and it is not empty.
+    /// `matrix` has that row, aligned for vectors, and it is not empty.
     #[inline(always)]
     pub unsafe fn read<T: Pod>(self, matrix: Global<T>, row: usize) -> [T; V] {
-        let index = |i: usize| row * self.width + if self.has(i) { self.column(i) } else { 0 };
-        // SAFETY: the caller vouches for the row, and `has` for the columns.
-        unsafe {
-            if PACKED {
-                return matrix.read_vector_unchecked(index(0));
-            }
-            let mut values = [T::zeroed(); V];
-            unroll!(for i in 0..V => values[i] = matrix.read_unchecked(index(i)));
-            values
-        }
+        let column = if self.has(0) { self.first } else { 0 };
+        // SAFETY: the caller vouches for the row, and `has` for the column.
+        unsafe { matrix.read_vector_unchecked(row * self.width + column) }
     }
 
     /// Sets the lane's part of `row`.
     ///
     /// # Safety
-    /// As for [`Self::read`].
+    /// `matrix` has that row, aligned as `PACKED` asks.
     #[inline(always)]
     pub unsafe fn write<T: Pod>(self, matrix: GlobalMut<T>, row: usize, values: [T; V]) {
         let start = row * self.width + self.first;

@@ -32,7 +32,7 @@ const COUNTS: &[(&str, &str, RangeInclusive<usize>)] = &[
     ("im2col_*_true", "STG.E.128", SOME),
     ("csr_product_*_true", "LDG.E.128", SOME),
     ("swap_axes_u32_4", "LDG.E.128", SOME),
-    ("count_nonzero_*", "LDG.E.128", SOME),
+    ("im2col_csr_*", "STG.E.128", SOME),
     ("compress_*", "LDG.E.128", SOME),
     ("expand_*", "STG.E.128", SOME),
     ("im2col_*", "CALL|MUFU", NONE),

@@ -6,9 +6,10 @@ use warpsmith_std::memory::{Space, Span, VECTOR_BYTES};
 use warpsmith_std::opaque;
 use warpsmith_std::prelude::*;
 
-use super::tiling::{skip, skip_bytes};
+use super::tiling::skip_bytes;
 use super::{Chunk, Program, Tiling};
 use crate::conv::Element;
+use crate::conv::access::skip;
 
 /// The rows of a share that are asked for together.
 const BATCH: usize = 4;

@@ -5,9 +5,10 @@ use warpsmith_std::{keep_rolled, opaque};
 use warpsmith_std::prelude::*;
 
 use super::stage::Stager;
-use super::tiling::{shared_from, skip, skip_bytes};
+use super::tiling::{shared_from, skip_bytes};
 use super::{List, NO_FILTER, Program, SHIFT_BITS, Tiling, mask_depth};
 use crate::conv::Element;
+use crate::conv::access::skip;
 use crate::conv::fused::Fused;
 
 const LANES: usize = warp::SIZE as usize;

@@ -1,6 +1,5 @@
 //! What the host decides for the tiled kernel: how the work is cut up, and the filter in that order.
 
-use warpsmith_std::memory::{Space, Span};
 use warpsmith_std::prelude::*;
 use warpsmith_std::{Parameter, opaque};
 
@@ -110,15 +109,6 @@ pub(super) fn skip_bytes<U: Pod>(all: Shared<U>, bytes: u32) -> Shared<U> {
     let len = all.len() - bytes as usize / size_of::<U>();
     // SAFETY: the tiling and the program hold only offsets that are aligned and in bounds.
     unsafe { Shared::from_raw_parts(all.address() + bytes, len) }
-}
-
-/// `all` from element `start` on, if it has any there. The address is worked out here alone, and not
-/// again for each access.
-#[inline(always)]
-pub(super) fn skip<T: Pod, S: Space<Address = u64>>(all: Span<T, S>, start: usize) -> Span<T, S> {
-    let address = all.address().wrapping_add(start.wrapping_mul(size_of::<T>()) as u64);
-    // SAFETY: it is a part of `all`, or empty.
-    unsafe { Span::from_raw_parts(opaque(address), all.len().saturating_sub(start)) }
 }
 
 /// What to copy for one chunk of a band.
