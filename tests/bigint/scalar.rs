@@ -24,13 +24,14 @@ fn operators_and_folds_take_references() {
     let (numbers, n) = ([7, 3, 2].map(U256::from_u64), U256::from_u64);
     let [a, b, _] = numbers.each_ref();
     assert_eq!([a - b, *a / b, a % *b, a << 4, a >> b], [4, 2, 1, 112, 0].map(n));
+    assert_eq!(!a, U256::MAX - a);
     assert_eq!([numbers.iter().sum::<U256>(), numbers.iter().product()], [n(12), n(42)]);
     assert_eq!([numbers.into_iter().sum::<U256>(), numbers.into_iter().product()], [n(12), n(42)]);
 
     let elements = [7, 3, 2].map(Fp::<Bn254Fr>::from);
     let [a, b, c] = elements.each_ref();
     let mut x = a * b - c;
-    x -= b;
+    x += -b;
     assert_eq!([x, elements.iter().sum(), elements.iter().product()], [16, 12, 42].map(Fp::from));
 }
 

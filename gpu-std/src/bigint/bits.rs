@@ -165,7 +165,8 @@ const fn choose(condition: bool, yes: u32, no: u32) -> u32 {
     if condition { yes } else { no }
 }
 
+/// All ones if `condition`, else 0.
 #[inline(always)]
-const fn mask(condition: bool) -> u32 {
+pub(super) const fn mask(condition: bool) -> u32 {
     (condition as u32).wrapping_neg()
 }

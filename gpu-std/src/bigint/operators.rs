@@ -109,6 +109,15 @@ impl ops::Not for U256 {
     }
 }
 
+impl ops::Not for &U256 {
+    type Output = U256;
+
+    #[inline(always)]
+    fn not(self) -> U256 {
+        !*self
+    }
+}
+
 // The derived form compares bytes in memory, which takes the limbs out of their registers.
 impl PartialEq for U256 {
     #[inline(always)]

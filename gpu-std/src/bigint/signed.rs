@@ -1,6 +1,7 @@
 //! The EVM's signed operations, which read a `U256` as two's complement.
 
 use super::U256;
+use super::bits::mask;
 
 impl U256 {
     /// Whether the top bit is set.
@@ -41,7 +42,7 @@ impl U256 {
 
     #[inline(always)]
     const fn flipped_if(mut self, condition: bool) -> Self {
-        each!(for i in 0..8 => self.0[i] ^= (condition as u32).wrapping_neg());
+        each!(for i in 0..8 => self.0[i] ^= mask(condition));
         self
     }
 }

@@ -142,6 +142,15 @@ impl<F: ConstField> ops::Neg for Fp<F> {
     }
 }
 
+impl<F: ConstField> ops::Neg for &Fp<F> {
+    type Output = Fp<F>;
+
+    #[inline(always)]
+    fn neg(self) -> Fp<F> {
+        -*self
+    }
+}
+
 folds!(impl[F: ConstField] for Fp<F>);
 
 impl<F: ConstField> Operator<Fp<F>> for op::Sum {
