@@ -147,6 +147,23 @@ fn a_scalar_or_the_output_can_stand_for_any_operand() -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn powers_are_right_on_both_sides_of_the_series() -> Result<()> {
+    // 3 and 5 have the longest period, so they need the series' last term.
+    let bases = [0, 1, 2, 3, 5, 6, 1 << 16].map(U256::from_u64).into_iter().chain([U256::MAX]);
+    let exponents = [15, 16, 17, 26, 27, 32, 33, 255].map(|bit| U256::ONE << bit);
+    let near = |exponent: U256| [exponent - U256::ONE, exponent, exponent | exponent >> 2];
+    let rows = |a| exponents.into_iter().flat_map(near).map(move |exponent| [a, exponent, a]);
+    check("pow", &bases.flat_map(rows).collect::<Vec<_>>())
+}
+
+#[test]
+fn a_power_is_right_however_many_twos_its_modulus_has() -> Result<()> {
+    let (values, odds) = (numbers(512, 1), [U256::ONE, U256::from_u64(15), U256::MAX]);
+    let row = |twos: usize| [values[twos], values[256 + twos], odds[twos % 3] << twos as u32];
+    check("pow_mod", &(0..256).map(row).collect::<Vec<_>>())
+}
+
 proptest! {
     #![proptest_config(seeded(6))]
 

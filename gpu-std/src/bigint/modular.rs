@@ -1,8 +1,8 @@
-//! Arithmetic modulo any number, by division. A [`Field`](super::Field) is faster for an odd one.
+//! Arithmetic modulo any number. A [`Field`](super::Field) is faster for an odd one.
 
-use super::U256;
 use super::div::Divisor;
 use super::pow::{InRegisters, windowed};
+use super::{Modulus, U256};
 
 impl U256 {
     /// `(self + other) % modulus`, with no wrapping on the way. It is 0 if `modulus` is.
@@ -30,7 +30,8 @@ impl U256 {
             return Self::ZERO;
         }
         let divisor = Divisor::new(modulus);
-        divisor.times(divisor.divide(self).1, other).unbounded_shr(divisor.shift)
+        let product = divisor.divide(self).1.widening_mul(other);
+        divisor.divide_shifted(product).1.unbounded_shr(divisor.shift)
     }
 
     /// `self` to the power `exponent`, modulo `modulus`. It is 0 if `modulus` is 0 or 1.
@@ -46,26 +47,39 @@ impl U256 {
         if modulus <= Self::ONE {
             return Self::ZERO;
         }
-        let divisor = Divisor::new(modulus);
-        // The steps work modulo the shifted divisor, a multiple of the modulus, so none of them shifts.
-        let shifted = modulus << divisor.shift;
-        let base = if self < shifted { self } else { self - shifted };
+        if exponent.is_zero() {
+            return Self::ONE;
+        }
+        // The modulus is an odd number times a power of two, and a power modulo either needs no division.
+        let twos = modulus.trailing_zeros();
+        let odd = modulus >> twos;
+        let power = self.pow_modulo_odd(exponent, odd);
+        if twos == 0 {
+            return power;
+        }
+        // Add the multiple of the odd number that puts the low bits right.
+        let multiple = (self.wrapping_pow(exponent) - power) * odd.wrapping_inverse();
+        power + odd * (multiple & !(Self::MAX << twos))
+    }
+
+    /// A power in Montgomery form, for an `exponent` above 0.
+    #[inline(always)]
+    fn pow_modulo_odd(self, exponent: Self, odd: Self) -> Self {
+        let Ok(modulus) = Modulus::new(odd) else { return Self::ZERO };
+        // One division reduces the base, and a second multiplies it by R.
+        let divisor = Divisor::new(odd);
+        let mut wide = self.widening_shl(divisor.shift);
+        for _ in 0..2 {
+            wide = (Self::ZERO, divisor.divide_shifted(wide).1);
+        }
         let power = windowed(
-            (base, exponent, Self::ONE),
+            (wide.1 >> divisor.shift, exponent, Self::ZERO),
             &mut InRegisters::default(),
             #[inline(always)]
-            |a| divisor.divide_shifted(a.widening_square()).1,
+            |a| modulus.reduce(a.widening_square()),
             #[inline(always)]
-            |a, b| divisor.times(a, b),
+            |a, b| modulus.mul(a, b),
         );
-        divisor.divide(power).1 >> divisor.shift
-    }
-}
-
-impl Divisor {
-    /// The product modulo the shifted divisor, which must be above `remainder`.
-    #[inline(always)]
-    const fn times(&self, remainder: U256, factor: U256) -> U256 {
-        self.divide_shifted(remainder.widening_mul(factor)).1
+        modulus.reduce((power, Self::ZERO))
     }
 }

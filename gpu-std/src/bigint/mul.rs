@@ -154,6 +154,17 @@ impl U256 {
         unless_overflowed(self.overflowing_mul(other))
     }
 
+    /// `1 / self` modulo 2^256, for an odd number.
+    #[inline(always)]
+    pub(super) const fn wrapping_inverse(self) -> Self {
+        let (mut inverse, mut bits) = (Self::from_u64(limb_inverse(self.0[0]) as u64), 32);
+        while bits < Self::BITS {
+            let step = Self::from_u64(2).wrapping_sub(self.wrapping_mul(inverse));
+            (inverse, bits) = (inverse.wrapping_mul(step), 2 * bits);
+        }
+        inverse
+    }
+
     /// `self * limb + addend`: its low 256 bits, and the limb above.
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     pub(super) const fn mul_limb_add(self, limb: u32, addend: Self) -> (Self, u32) {
@@ -161,4 +172,14 @@ impl U256 {
         let (low, high) = Self::split(carry::add_wide(product, addend.concat(Self::ZERO)).0);
         (low, high.0[0])
     }
+}
+
+/// `1 / odd` modulo 2^32. An odd number is its own inverse in three bits, and Newton's step doubles them.
+#[inline(always)]
+pub(super) const fn limb_inverse(odd: u32) -> u32 {
+    let mut inverse = odd;
+    while odd.wrapping_mul(inverse) != 1 {
+        inverse = inverse.wrapping_mul(2_u32.wrapping_sub(odd.wrapping_mul(inverse)));
+    }
+    inverse
 }

@@ -4,19 +4,54 @@ use super::U256;
 use super::add::unless_overflowed;
 use crate::unroll;
 
+/// The longest exponent that is taken bit by bit. On an H100 the series costs as much as 10 bits.
+const MAX_PLAIN_BITS: u32 = 26;
+/// The bits of a longer one that are.
+const HEAD_BITS: u32 = 16;
+/// After that many squarings an odd number is 1 + t, where 2^18 divides t. So t^15 is 0.
+const LAST_TERM: u64 = 14;
+
 impl U256 {
     /// `self` to the power `exponent`, modulo 2^256: the EVM's `EXP`. 0 to the power 0 is 1.
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     #[must_use]
     pub const fn wrapping_pow(self, exponent: Self) -> Self {
-        let (mut power, mut square, mut rest) = (Self::ONE, self, exponent);
-        while !rest.is_zero() {
-            if rest.bit(0) {
+        let (mut power, mut square) = (Self::ONE, self);
+        let (is_long, mut head) = (exponent.bit_width() > MAX_PLAIN_BITS, exponent.0[0]);
+        if is_long {
+            // The next bit stands for all that are above it.
+            head = head % (1 << HEAD_BITS) + (1 << HEAD_BITS);
+        }
+        while head > 1 {
+            if head & 1 == 1 {
                 power = power.wrapping_mul(square);
             }
-            (square, rest) = (square.wrapping_square(), rest.unbounded_shr(1));
+            (square, head) = (square.wrapping_square(), head >> 1);
         }
-        power
+        if is_long {
+            square = square.binomial_series(exponent.unbounded_shr(HEAD_BITS)).masked(self.bit(0));
+        }
+        Self::select(head == 0, power, power.wrapping_mul(square))
+    }
+
+    /// `self` to the power `exponent`, if it is 1 modulo 2^18: the series of (1 + t)^exponent.
+    #[inline(always)]
+    const fn binomial_series(self, exponent: Self) -> Self {
+        /// 14! is 2^11 times this number.
+        const OVER_ODD_PART: U256 = U256::from_u64(42_567_525).wrapping_inverse();
+
+        let t = self.wrapping_sub(Self::ONE);
+        // Horner's rule, times 14! so that nothing is divided. `factor` is `(exponent - j) * t`.
+        let mut factor = exponent.wrapping_sub(Self::from_u64(LAST_TERM - 1)).wrapping_mul(t);
+        let (mut sum, mut coefficient, mut j) = (Self::ONE, 1, LAST_TERM - 1);
+        while j > 0 {
+            coefficient *= j + 1;
+            sum = sum.wrapping_mul(factor).wrapping_add(Self::from_u64(coefficient));
+            (factor, j) = (factor.wrapping_add(t), j - 1);
+        }
+        // The top bits that the shift leaves unknown vanish in the product with t.
+        let rest = sum.unbounded_shr(11).wrapping_mul(OVER_ODD_PART);
+        rest.wrapping_mul(factor).wrapping_add(Self::ONE)
     }
 
     /// `self` to the power `exponent`, modulo 2^256.
@@ -118,12 +153,8 @@ pub(super) fn windowed<T: Powers>(
     };
     let mut power = entry(table, take(first));
     for _ in 0..later {
-        if T::WIDTH == 4 && width == 4 {
-            unroll!(for _ in 0..4 => power = square(power));
-        } else {
-            for _ in 0..width {
-                power = square(power);
-            }
+        for _ in 0..width {
+            power = square(power);
         }
         let digit = take(width);
         if digit != 0 {

@@ -1,5 +1,6 @@
 //! An odd modulus, its constants, and sums of numbers below it.
 
+use crate::bigint::mul::limb_inverse;
 use crate::bigint::{NumberError, U256};
 
 /// An odd number, with the constants that Montgomery arithmetic needs for it.
@@ -18,17 +19,14 @@ pub struct Modulus {
 
 impl Modulus {
     /// Works out the constants. An even `value` is refused.
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
     pub const fn new(value: U256) -> Result<Self, NumberError> {
         if !value.bit(0) {
             return Err(NumberError::EvenModulus { modulus: value });
         }
-        // An odd number is its own inverse in three bits, and Newton's step doubles them.
-        let (low, mut inverse) = (value.0[0], value.0[0]);
-        while low.wrapping_mul(inverse) != 1 {
-            inverse = inverse.wrapping_mul(2_u32.wrapping_sub(low.wrapping_mul(inverse)));
-        }
         let one = value.wrapping_neg().div_rem(value).1;
-        let (r_squared, inverse) = (one.mul_mod(one, value), inverse.wrapping_neg());
+        let r_squared = one.mul_mod(one, value);
+        let inverse = limb_inverse(value.0[0]).wrapping_neg();
         let (low, top) = value.mul_limb_add(inverse, U256::ONE);
         let over_limb = U256::window(&low.concat(U256::from_u64(top as u64)), 1);
         Ok(Self { value, one, r_squared, over_limb, inverse })

@@ -44,15 +44,15 @@ impl Modulus {
     /// Adds the multiple of the modulus that clears the low half. That half then adds at most the
     /// modulus to the high one, so the full 256 bits need no care of their own.
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
-    pub(super) const fn reduce(&self, (low, high): (U256, U256)) -> U256 {
+    pub(in crate::bigint) const fn reduce(&self, (low, high): (U256, U256)) -> U256 {
         let mut columns = Columns::new(low);
         each!(for i in 0..8 => columns.clear_limb(i, &self.value, self.inverse));
         self.add(high, columns.high_half())
     }
 
-    /// The Montgomery product, for constants.
+    /// The Montgomery product, whatever the form.
     #[inline(always)]
-    pub(super) const fn mul(&self, a: U256, b: U256) -> U256 {
+    pub(in crate::bigint) const fn mul(&self, a: U256, b: U256) -> U256 {
         self.reduce(a.widening_mul(b))
     }
 }
