@@ -1,15 +1,20 @@
 //! Batch inversion.
 
-use warpsmith_kernels::bigint::invert::{self as kernels, IN_PLACE_RUN, THREADS};
+use warpsmith_kernels::bigint::invert::{self as kernels, THREADS};
 
 use super::operand::{Operand, lower, output_len};
 use super::{Field, Fp};
 use crate::{Buffer, Error, Gpu, Launch, Result, U256, ViewMut};
 
-/// Runs grow longer only once each multiprocessor has this many threads.
+/// Runs grow longer only once each multiprocessor has this many threads. On an H100, 10^6 elements take
+/// 85 us, against 91 with 256. 10^5 take 24, against 31 with 768.
 const THREADS_TO_FILL: usize = 512;
-/// On an H100, 2^24 elements take 1,449 us in runs of 16, 1,234 of 32, 1,173 of 64 and 1,170 of 166.
-const LONGEST_RUN: usize = 64;
+/// The longest run. 2^24 elements of P-256 take 971 us, against 993 with 24. 64 gains 1%, and 128 loses.
+const LONGEST_RUN: usize = 32;
+/// The part of a run that shared memory holds. They take 938 us, against 962 with 1 and 1,028 with 14.
+const ROWS: usize = 9;
+/// The shared memory that a block takes for each element of a run.
+const ROW_BYTES: usize = THREADS as usize * size_of::<U256>();
 
 impl Gpu {
     /// `1 / a` for each element, at some three products apiece. A zero gives 0, and spoils nothing.
@@ -47,27 +52,16 @@ impl Gpu {
         }
         let (a, output) = (a.into().raw()?, output.into().cast::<U256>()?);
         let input = lower(self, &[("a", a)], ("output", output.view()))?;
-        let in_place = matches!(a, Operand::InPlace);
+        let longest = if matches!(a, Operand::InPlace) { ROWS } else { LONGEST_RUN };
         let threads = self.properties().multiprocessors as usize * THREADS_TO_FILL;
-        let longest = if in_place { IN_PLACE_RUN } else { LONGEST_RUN };
         let run = output.len().div_ceil(threads).clamp(1, longest);
-        let (launch, run) = (Launch::covering(output.len().div_ceil(run), THREADS), run as u32);
+        let rows = run.min(ROWS);
+        let launch =
+            Launch::covering(output.len().div_ceil(run), THREADS).shared_bytes(rows * ROW_BYTES);
+        let (run, rows) = (run as u32, rows as u32);
         // SAFETY: the grid has no block past the output, which only `InPlace` can overlap.
         unsafe {
-            match in_place {
-                true => run_in_field!(
-                    self,
-                    kernels::field_invert_in_place<F>,
-                    launch,
-                    (field, input, run, output)
-                ),
-                false => run_in_field!(
-                    self,
-                    kernels::field_invert<F>,
-                    launch,
-                    (field, input, run, output)
-                ),
-            }
+            run_in_field!(self, kernels::field_invert<F>, launch, (field, input, run, rows, output))
         }
     }
 }

@@ -27,7 +27,8 @@ fn runs_of_every_kind_give_each_inverse() -> Result<()> {
         // One multiprocessor makes the runs long.
         let (gpu, modulus) = (gpu().with_multiprocessors(1), field.modulus().get());
         let mut raw = below(modulus, len, len as u64);
-        raw.iter_mut().step_by(64).for_each(|whole_run| *whole_run = U256::ZERO);
+        // One lane has nothing but zeros, in every warp.
+        raw.iter_mut().step_by(32).for_each(|zero| *zero = U256::ZERO);
         let (mut x, mut output) =
             (gpu.upload(bytemuck::cast_slice::<_, Fp<F>>(&raw))?, poisoned(len));
         gpu.field_invert_into(field, &x, &mut output)?;
@@ -41,7 +42,7 @@ fn runs_of_every_kind_give_each_inverse() -> Result<()> {
         }
         Ok(())
     }
-    [1, 65, 513, 1025, 40_001].into_iter().try_for_each(|len| check(Bn254Fr, len))?;
+    [1, 129, 513, 1025, 20_001].into_iter().try_for_each(|len| check(Bn254Fr, len))?;
     check(Secp256k1Fp, 3000).and(check(P256Fp, 3000))
 }
 

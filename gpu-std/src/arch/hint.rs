@@ -37,3 +37,12 @@ pub fn keep_rolled() {
         cpu: (),
     }
 }
+
+/// Asks the L2 cache for the global memory at `address`.
+#[inline(always)]
+pub fn prefetch(address: u64) {
+    twins! {
+        gpu: core::arch::asm!("prefetch.global.L2 [{}];", in(reg64) address, options(nostack)),
+        cpu: _ = address,
+    }
+}

@@ -218,6 +218,16 @@ impl<T: Pod, S: Space> Span<T, S> {
     }
 }
 
+impl<T: Pod, S: Space<Address = u64>> Span<T, S> {
+    /// Starts to bring element `index` into the L2 cache, without waiting. Past the end it does nothing.
+    #[inline(always)]
+    pub fn prefetch(self, index: usize) {
+        if index < self.len {
+            crate::arch::hint::prefetch(self.offset(index));
+        }
+    }
+}
+
 impl<T: Pod, S: Writable> Span<T, S> {
     /// Sets element `index`. Panics out of bounds.
     #[inline(always)]
