@@ -43,13 +43,14 @@ fn threads_past_the_end_abstain() -> Result<()> {
 
 #[test]
 fn very_many_runs_are_counted_alike() -> Result<()> {
-    for (block, len) in [(1_u32, 1025_u32), (3, 4001), (16, 17_600), (70, 77_001)] {
+    let vectors = (1..4).map(|skip| (16, 17_600, skip));
+    for (block, len, skip) in vectors.chain([(1_u32, 1025_u32, 1), (3, 4001, 1), (70, 77_001, 1)]) {
         // Runs of zeros, runs without any, and mixed ones.
         let flag = |i: u32| [0, 128, (i % 7 % 3) as u8][(i / block % 3) as usize];
-        let flags: Vec<u8> = (0..=len).map(|i| flag(i.saturating_sub(1))).collect();
-        let mut votes = poisoned(len.div_ceil(block) as usize);
-        gpu().block_votes_into(gpu().upload(&flags)?.slice(1..)?, block, &mut votes)?;
-        assert_eq!(gpu().download(&votes)?, reference::block_votes(&flags[1..], block));
+        let flags: Vec<u8> = (0..len + skip).map(|i| flag(i.saturating_sub(skip))).collect();
+        let (mut votes, skip) = (poisoned(len.div_ceil(block) as usize), skip as usize);
+        gpu().block_votes_into(gpu().upload(&flags)?.slice(skip..)?, block, &mut votes)?;
+        assert_eq!(gpu().download(&votes)?, reference::block_votes(&flags[skip..], block));
     }
     Ok(())
 }

@@ -4,6 +4,7 @@ use core::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::arch::carry::{funnel_left, funnel_right};
 use crate::memory::VECTOR_BYTES;
 use crate::unroll::unrolled;
 use crate::{Global, Parameter, unroll, warp};
@@ -176,19 +177,25 @@ unsafe fn read_unaligned<T>(address: u64, past_word: u32) -> Vector {
     // SAFETY: in each arm the pieces make up the vector, and are aligned.
     unsafe {
         match const { align_of::<T>() } {
-            1 => bytemuck::cast(read::<[u8; 16]>(address)),
-            // Three words and two halves, since eight halves would be too much for the cache.
-            2 => {
-                let is_odd = past_word & 2 != 0;
-                let [a, b, c]: [u32; 3] = read(address + u64::from(past_word & 2));
-                let lone = u32::from(read::<u16>(address + if is_odd { 0 } else { 12 }));
-                let last = u32::from(read::<u16>(address + 14));
-                let shift = 8 * (past_word & 2);
-                let join = |low: u32, high: u32| {
-                    ((u64::from(high) << 32 | u64::from(low)) << shift >> 32) as u32
-                };
-                let end = if is_odd { last } else { lone | last << 16 };
-                [join(lone << 16, a), join(a, b), join(b, c), join(c, end)]
+            // Three whole words. A piece for each item would be too much for the cache.
+            1 | 2 => {
+                let head = past_word.wrapping_neg() % 4;
+                let [a, b, c]: [u32; 3] = read(address + u64::from(head));
+                // The bytes before those words and the bytes after them make up one more.
+                let place =
+                    |byte: u32| address + u64::from(if byte < head { byte } else { 12 + byte });
+                let mut ends = 0;
+                if const { align_of::<T>() == 1 } {
+                    unroll!(for i in 0..3 => ends |= u32::from(read::<u8>(place(i as u32))) << (8 * i));
+                    ends |= u32::from(read::<u8>(address + 15)) << 24;
+                } else {
+                    ends = u32::from(read::<u16>(place(0)))
+                        | u32::from(read::<u16>(address + 14)) << 16;
+                }
+                let (ends, join) = (funnel_right(ends, ends, 8 * head), |low, high| {
+                    funnel_left(low, high, 8 * head)
+                });
+                [join(ends, a), join(a, b), join(b, c), join(c, ends)]
             }
             4 => read(address),
             _ => bytemuck::cast(read::<[u64; 2]>(address)),
