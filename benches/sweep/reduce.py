@@ -58,6 +58,9 @@ class Case:
             sectors = -(-self.size * item // 32) * 32
             read = self.rows() * min(sectors, (self.stride or self.size) * item)
             written = result * (self.rows() if self.shape == "row" else self.size)
+            # The position of a lone element is 0, whatever it is.
+            if self.operation.startswith("arg") and written == result * self.n:
+                read = 0
         return floor(read, written, waiting="waiting" in self.flags)
 
     def row(self) -> Row:

@@ -13,8 +13,10 @@ use crate::{Argument, Buffer, Error, Gpu, Launch, Ptx, Result, ViewMut};
 
 /// A part is a multiple of this many items, so that it is whole tiles of any type.
 const GRAIN: usize = 4096;
-/// On an H100 the norm of ResNet-50 took 36.1 us with these, and 37.3 with 4096 parts at most.
-const MIN_PART_LEN: usize = 16_384;
+/// On an H100, 10^6 elements in uneven segments took 12.6 us, against 14.9 with 16,384. With 4096, 256 MB
+/// in segments of about 10,000 took 94, against 92.
+const MIN_PART_LEN: usize = 8192;
+/// The norm of ResNet-50 took 36.1 us, and 37.3 with 4096 parts at most.
 const MAX_PARTS: usize = 1024;
 /// 256 MB in segments of 3000 `f32` took 100 us with this many, and 116 with 256.
 const THREADS: u32 = 128;

@@ -123,6 +123,9 @@ impl Gpu {
         let (Reducer { ptx, reduction, .. }, output) = (*reducer, output.into());
         check_len("output", output.len(), count)?;
         check_items::<T, R>("matrix", (len == 0 && count > 0).then_some("without columns"))?;
+        if R::ZERO_FOR_ONE_ITEM && len == 1 {
+            return self.fill_with_zeros(("matrix", matrix.elements), output);
+        }
         // SAFETY: the kernels are the engine's, and the rows lie in the view, which is still borrowed.
         unsafe {
             let input = matrix.elements.lower(self, "matrix")?;
@@ -160,9 +163,12 @@ impl Gpu {
         let (output, rows, cols) = (output.into(), matrix.rows(), matrix.cols());
         check_len("output", output.len(), cols)?;
         check_items::<T, R>("matrix", (rows == 0 && cols > 0).then_some("without rows"))?;
+        if R::ZERO_FOR_ONE_ITEM && rows == 1 {
+            return self.fill_with_zeros(("matrix", matrix.elements), output);
+        }
         // SAFETY: the output's length was checked, and the columns are short or there are some.
         unsafe {
-            match cols == 0 || tiles::packs_columns::<T>(rows) {
+            match cols == 0 || tiles::packs_columns::<T>(rows, cols) {
                 true => self.reduce_packed(reducer, matrix, true, output),
                 false => self.reduce_strips(reducer, matrix, output),
             }
@@ -193,5 +199,16 @@ impl Gpu {
         let empty = |i| fmt::from_fn(move |text| write!(text, "empty at segment {i}"));
         check_items::<T, R>("segments", segments.first_empty().map(empty))?;
         segments.queue(self, reducer, input.into(), output.into())
+    }
+
+    /// Stands in for a kernel whose results are all zero, and refuses the views that it would.
+    pub(super) fn fill_with_zeros<T: Pod, O: Pod>(
+        &self,
+        (name, input): (&'static str, View<T>),
+        mut output: ViewMut<O>,
+    ) -> Result<()> {
+        input.check_owner(name, self)?;
+        output.view().check_owner("output", self)?;
+        output.fill_bytes(0)
     }
 }

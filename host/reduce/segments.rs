@@ -12,13 +12,15 @@ use crate::{Argument, Buffer, Error, Gpu, Launch, Result, View, ViewMut};
 
 /// The longest segment for the short kernel, where a warp reads it in 8 steps if it holds `f32`.
 ///
-/// On an H100, 10^6 elements in uneven segments took 15 us, against 20 with 2048. But 2^26 in segments of
+/// On an H100, 10^6 elements in uneven segments took 13.5 us, against 18 with 2048. But 2^26 in segments of
 /// 1100 took 108, against 96.
 const MAX_SHORT: usize = 1024;
 /// The elements in a window. On an H100, 2^18 and 2^22 were both 1% slower on uneven segments.
 const WINDOW: usize = 1 << 20;
-/// The elements in a batch. 2^21 segments of 32 took 101 us, against 107 with 2048 and 102 with 32768.
+/// The elements in a batch of a small array. 10^6 in uneven segments took 12.4 us, and 21.6 with 32,768.
 const BATCH: usize = 8192;
+/// From here on batches are twice as large. 2^27 `f16` took 158 us, against 166. 2^26 `f32` gained nothing.
+const LARGE: usize = 100_000_000;
 
 /// A division of arrays into segments, made by [`Gpu::segments`]. It serves for any element type.
 #[derive(Debug)]
@@ -26,6 +28,8 @@ pub struct Segments {
     count: usize,
     input_len: usize,
     first_empty: Option<usize>,
+    /// Whether each has exactly one element.
+    singles: bool,
     batches: Buffer<Batch>,
     runs: Buffer<Run>,
     long: Parts,
@@ -55,18 +59,18 @@ impl Gpu {
                 "it has one more entry than there are segments",
             ));
         };
-        let checked = |i: usize, offset: O, least: usize| {
-            offset.try_into().ok().filter(|it| (least..=len).contains(it)).ok_or_else(|| {
-                let rule =
-                    format_args!("it must neither decrease nor pass the end: {least} to {len}");
-                Error::invalid("offsets", format_args!("{offset} at entry {i}"), rule)
-            })
+        let within =
+            |offset: O, least| offset.try_into().ok().filter(|it| (least..=len).contains(it));
+        let refusal = |i: usize, least: usize| {
+            let rule = format_args!("it must neither decrease nor pass the end: {least} to {len}");
+            Error::invalid("offsets", format_args!("{} at entry {i}", offsets[i]), rule)
         };
-        let mut start = checked(0, first, 0)?;
+        let origin = within(first, 0).ok_or_else(|| refusal(0, 0))?;
+        let mut start = origin;
         let (mut sorter, mut cutter, mut first_empty) =
-            (Sorter::default(), Cutter::default(), None);
+            (Sorter::new(rest.len(), len), Cutter::default(), None);
         for (i, &offset) in rest.iter().enumerate() {
-            let end = checked(i + 1, offset, start)?;
+            let Some(end) = within(offset, start) else { return Err(refusal(i + 1, start)) };
             if end - start <= MAX_SHORT {
                 sorter.push(i, start, (end - start) as u16);
             } else {
@@ -80,6 +84,7 @@ impl Gpu {
             count: rest.len(),
             input_len: len,
             first_empty,
+            singles: first_empty.is_none() && start - origin == rest.len(),
             batches: self.upload(&sorter.batches)?,
             runs: self.upload(&sorter.runs)?,
             long: cutter.upload(self, "offsets")?,
@@ -115,6 +120,10 @@ impl Segments {
     ) -> Result<()> {
         check_len("input", input.len(), self.input_len)?;
         check_len("output", output.len(), self.count)?;
+        if R::ZERO_FOR_ONE_ITEM && self.singles {
+            self.runs.view().check_owner("segments", gpu)?;
+            return gpu.fill_with_zeros(("input", input), output);
+        }
         let Reducer { ptx, reduction, .. } = *reducer;
         // SAFETY: the segments were checked to lie in such an input, and each has a place in the output.
         unsafe {
@@ -138,6 +147,8 @@ impl Segments {
 struct Sorter {
     batches: Vec<Batch>,
     runs: Vec<Run>,
+    /// The items in a batch, if each run's length is rounded up to a power of two.
+    batch_len: usize,
     /// The window's first item and first segment.
     start: usize,
     place: usize,
@@ -146,6 +157,13 @@ struct Sorter {
 }
 
 impl Sorter {
+    /// For `count` segments of an array of `len`.
+    fn new(count: usize, len: usize) -> Self {
+        let batch_len = if len < LARGE { BATCH } else { 2 * BATCH };
+        Self { runs: Vec::with_capacity(count), batch_len, ..Self::default() }
+    }
+
+    #[inline]
     fn push(&mut self, place: usize, start: usize, len: u16) {
         if start - self.start >= WINDOW || place - self.place > u16::MAX.into() {
             self.close_window();
@@ -157,15 +175,16 @@ impl Sorter {
     }
 
     fn close_window(&mut self) {
-        let Self { start, place, .. } = *self;
+        let Self { start, place, batch_len, .. } = *self;
         for (power, class) in self.classes.iter_mut().enumerate() {
             let fewest = DEPTH * short::THREADS as usize / 32;
-            for runs in class.chunks((BATCH >> power).max(fewest)) {
+            for runs in class.chunks((batch_len >> power).max(fewest)) {
                 let longest = runs.iter().fold(0, |longest, run| longest.max(run.len.into()));
+                let shortest = runs.iter().fold(longest, |least, run| least.min(run.len.into()));
                 let starts =
-                    runs.iter().fold(0, |starts, run| starts | (start + run.offset as usize));
+                    runs.iter().fold(0, |all, run| all | run.offset.wrapping_add(start as u32));
                 let (first, count) = (self.runs.len(), runs.len() as u32);
-                self.batches.push(Batch { start, place, first, starts, count, longest });
+                self.batches.push(Batch { start, place, first, starts, count, shortest, longest });
                 self.runs.extend(runs);
             }
             class.clear();

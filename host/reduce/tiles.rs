@@ -1,4 +1,4 @@
-//! Cuts a matrix into tiles, for the two kernels that go through shared memory.
+//! Cuts a matrix into tiles for the packed kernel, or into strips for the one for long columns.
 //!
 //! Which thread gets an item depends on the matrix's size alone, so the bits cannot vary with the GPU
 //! or the stride. Those only set how large a tile is.
@@ -22,9 +22,32 @@ pub(super) fn packs_rows<T>(len: usize) -> bool {
     bytes > 2048 || bytes != VECTOR_BYTES && !bytes.is_multiple_of(32)
 }
 
-/// Whether columns of `len` go to the packed kernel. For 150 `f16` it took 117 us, and strips took 113.
-pub(super) fn packs_columns<T>(len: usize) -> bool {
-    len <= (512 / size_of::<T>()).min(128)
+/// Whether columns go to the packed kernel.
+pub(super) fn packs_columns<T>(rows: usize, cols: usize) -> bool {
+    // Strips of 37 `f32` took 97 us, against 105 packed, and of 12 took 119, against 102. Strips of 37
+    // `f16` took 118, against 107. 2000 columns of 50 `f32` took 3.1, against 2.2.
+    let suits_strips = size_of::<T>() >= 4 && rows >= 16 && cols >= 100_000;
+    rows <= (512 / size_of::<T>()).min(128) && !suits_strips
+}
+
+/// The columns in a strip, if a `wave` of blocks runs at once.
+fn strip_width<T>(rows: usize, cols: usize, wave: usize) -> usize {
+    const SECTOR_BYTES: usize = 32;
+
+    let (size, threads) = (size_of::<T>(), columns::THREADS as usize);
+    // The error bound for `f64` needs four threads in a long column.
+    let widest = (if size == 8 && rows > 1024 { 512 } else { 1024 } / size).min(threads);
+    let most = match cols * size {
+        // The last block of a strip combines its shares alone, so there must be several strips.
+        ..=2048 => 256 / size,
+        bytes if bytes <= 512 * wave => 512 / size,
+        // A few blocks would be left to run alone: 140,000 columns of `f32` took 107 us, against 94.
+        _ if (wave + 1..3 * wave).contains(&cols.div_ceil(widest)) => 256 / size,
+        // 447,392 took 92 us, against 95 with half the width.
+        _ => widest,
+    };
+    let strips = cols.div_ceil(most.min(threads));
+    cols.div_ceil(strips).next_multiple_of(SECTOR_BYTES / size).min(cols)
 }
 
 impl Gpu {
@@ -84,52 +107,21 @@ impl Gpu {
         matrix: Matrix<T>,
         output: ViewMut<R::Output>,
     ) -> Result<()> {
-        /// Two for each multiprocessor of an H100. 32 columns of `f32` took 93 us, against 95 with 396.
-        const BLOCKS: usize = 264;
-        /// A thread's part of a band. With 384 blocks, 32 columns of `f16` took 98 us, against 120 with 32.
-        const THREAD_BYTES: usize = 64;
-        /// A band, and a quarter more for the padding of its rows.
-        const STAGE_BYTES: usize = THREAD_BYTES * columns::THREADS as usize * 5 / 4;
-
-        let (rows, cols, size) = (matrix.rows(), matrix.cols(), size_of::<T>());
-        // Wide strips take 150 rows of `f16` from 113 to 105 us. But the last block of a strip combines
-        // its shares alone, so there must be several strips.
-        let strip_bytes = if cols * size > 2048 { 512 } else { 256 };
-        let even =
-            cols.div_ceil(cols.div_ceil((strip_bytes / size).min(columns::THREADS as usize)));
-        let width = even.next_multiple_of(VECTOR_BYTES / size).min(cols);
+        let (rows, cols, stride) = (matrix.rows(), matrix.cols(), matrix.stride());
+        // The blocks that an H100 runs at once. The GPU at hand must have no say.
+        let wave = 132 * columns::min_blocks::<T, R>() as usize;
+        let width = strip_width::<T>(rows, cols, wave);
         let (strips, down) = (cols.div_ceil(width), columns::THREADS as usize / width);
-        let blocks = BLOCKS.min(Scratch::BYTES / (width * size_of::<R::State>()));
-        let band = THREAD_BYTES / size;
-        let shares = (blocks / strips).clamp(1, rows.div_ceil(band * down));
+        let blocks = wave.min(Scratch::BYTES / (width * size_of::<R::State>()));
+        let shares = (blocks / strips).clamp(1, rows.div_ceil(columns::depth::<T>() * down));
 
-        // Gaps between the rows can make a band too large for a stage.
-        let layout = Layout::new::<T>(width, matrix.stride());
-        let fits = |halvings: &u32| layout.bytes::<T>((band >> halvings) * down) <= STAGE_BYTES;
-        let halvings = (0..band.ilog2()).find(fits).unwrap_or(band.ilog2());
-        let turns = band >> halvings;
-        let stage = layout.bytes::<T>(rows.min(turns * down));
-        let tiles = rows.div_ceil(shares * band * down) << halvings;
-        let launch = Launch::new([strips, shares], columns::THREADS)
-            .shared_bytes(tiles.min(columns::STAGES as usize) * stage);
-        let [width, down, turns, stage] = [width, down, turns, stage].map(|it| it as u32);
-        let scratch = &mut *self.scratch();
-        // SAFETY: the matrix lies in its view, and the cut keeps within the scratch and shared memory.
+        let launch = Launch::new([strips, shares], columns::THREADS);
+        let (width, down, scratch) = (width as u32, down as u32, &mut *self.scratch());
+        // SAFETY: the matrix lies in its view, and the cut keeps within the scratch memory.
         unsafe {
             let counters = (&mut scratch.counters).lower(self, "scratch")?;
             let partials = (&mut scratch.bytes).lower(self, "scratch")?;
-            let job = columns::Job {
-                rows,
-                cols,
-                layout,
-                halvings,
-                width,
-                down,
-                turns,
-                stage,
-                counters,
-                partials,
-            };
+            let job = columns::Job { rows, cols, stride, width, down, counters, partials };
             let input = matrix.elements.lower(self, "matrix")?;
             let arguments = (input, reducer.reduction, job, output);
             self.enqueue(reducer.ptx, K::columns::<T, R>(), launch, arguments)

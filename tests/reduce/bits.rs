@@ -17,11 +17,11 @@ const LEN: usize = 70_001;
 /// What the emulator and an H100 both give.
 const PINNED: ([[u32; 6]; 3], [u64; 2]) = (
     [
-        [0xA54A31B7, 0x661095BB, 0xCF291E3D, 0x98D5EDAE, 0x6C6FE69C, 0xBD3E64E5],
+        [0xA54A31B7, 0x661095BB, 0xCF291E3D, 0x98D5EDAE, 0x6C6FE69C, 0xFA786E09],
         [0x62A6A034, 0x4ABFBB63, 0x97B3FAD4, 0x8B21C6B9, 0x78EB485A, 0x6EB57BFC],
-        [0xA6CE00A0, 0x41829BE6, 0x033CAFE1, 0x9BE17165, 0x2F5B9B1D, 0xDCA7DF73],
+        [0xA6CE00A0, 0x41829BE6, 0x033CAFE1, 0x9BE17165, 0x2F5B9B1D, 0x8212C037],
     ],
-    [0x414C8BEDF00C3CF8, 0x40DB7DDEBE1B891E],
+    [0x414C8BEDF00C3CF8, 0x40DB7DDEBE1B8919],
 );
 
 /// An FNV-1a hash of the results of `operation` in each shape, with the data `skip` elements into a buffer.

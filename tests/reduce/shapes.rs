@@ -131,10 +131,26 @@ fn tiles_at_any_address_and_stride<T: Calls>() -> Result<()> {
 for_types!(tiles_at_any_address_and_stride: f16 f32 u64);
 
 #[test]
-fn columns_of_more_tiles_than_stages_reuse_their_stages() -> Result<()> {
-    // A stride makes the tiles of one column short.
-    let size = [4000, 1, 23];
-    Data::<warpsmith::f16>::new(92_000)?.check_matrix(&["sum", "argmin"], 3, Shape::Cols(size))
+fn columns_end_anywhere_in_a_band() -> Result<()> {
+    // Two threads share each column, so a band has 64 rows.
+    let data = Data::<warpsmith::f16>::new(30_000)?;
+    (190..=194).try_for_each(|rows| {
+        data.check_matrix(&["sum", "argmin"], 3, Shape::Cols([rows, 128, 131]))
+    })
+}
+
+#[test]
+fn very_many_short_columns_go_by_strips() -> Result<()> {
+    Data::<f32>::new(1_700_100)?.check_matrix(&["argmax"], 1, Shape::Cols([17, 100_003, 100_003]))
+}
+
+#[test]
+fn the_position_in_runs_of_one_element_is_zero() -> Result<()> {
+    let (data, operations) = (Data::<f32>::new(300)?, ["argmin", "argmax", "max"]);
+    data.check_matrix(&operations, 1, Shape::Rows([70, 1, 3]))?;
+    data.check_matrix(&operations, 1, Shape::Cols([1, 70, 70]))?;
+    data.check_segments(&operations, 1, &offsets_of(2, [1; 70]))?;
+    data.check_segments(&operations, 1, &offsets_of(0, [1, 40, 1]))
 }
 
 #[test]

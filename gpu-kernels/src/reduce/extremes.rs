@@ -129,6 +129,11 @@ impl<T: Ordered> Reduction<T> for Extreme {
     }
 
     #[inline(always)]
+    fn absorb_if(self, wanted: bool, key: T::Key, item: T, index: usize) -> T::Key {
+        core::hint::select_unpredictable(wanted, self.absorb(key, item, index), key)
+    }
+
+    #[inline(always)]
     fn finish(self, key: T::Key, count: usize) -> T {
         // Only a list's largest magnitude gets here without items.
         if count == 0 { T::zeroed() } else { T::from_key(key.masked(self.0)) }
@@ -176,6 +181,7 @@ impl<T: Ordered> Reduction<T> for Position {
     type State = Best<T::Key>;
     type Output = u64;
     const NEEDS_ITEMS: bool = true;
+    const ZERO_FOR_ONE_ITEM: bool = true;
 
     /// If nothing beats it, then every item has the lowest key and the answer is indeed 0.
     #[inline(always)]
@@ -190,8 +196,13 @@ impl<T: Ordered> Reduction<T> for Position {
 
     #[inline(always)]
     fn absorb(self, best: Self::State, item: T, index: usize) -> Self::State {
+        self.absorb_if(true, best, item, index)
+    }
+
+    #[inline(always)]
+    fn absorb_if(self, wanted: bool, best: Self::State, item: T, index: usize) -> Self::State {
         let next = self.load(item, index);
-        best.replaced_if(next.key.beats(best.key), next)
+        best.replaced_if(wanted & next.key.beats(best.key), next)
     }
 
     #[inline(always)]

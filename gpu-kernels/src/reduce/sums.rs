@@ -7,7 +7,7 @@ use super::real::{Real, Wide, power_of_two, quotient, root};
 
 /// The part of a [`Reduction`] that says its state is a sum.
 macro_rules! adds {
-    ($state:ty) => {
+    ($item:ty => $state:ty) => {
         type State = $state;
 
         #[inline(always)]
@@ -18,6 +18,11 @@ macro_rules! adds {
         #[inline(always)]
         fn combine(self, left: $state, right: $state) -> $state {
             Sum.combine(left, right)
+        }
+
+        #[inline(always)]
+        fn absorb_if(self, wanted: bool, sum: $state, item: $item, index: usize) -> $state {
+            core::hint::select_unpredictable(wanted, self.absorb(sum, item, index), sum)
         }
     };
 }
@@ -67,7 +72,7 @@ settings! {
 }
 
 impl<T: Real> Reduction<T> for FloatSum {
-    adds!(f64);
+    adds!(T => f64);
     type Output = T::Wide;
 
     #[inline(always)]
@@ -82,7 +87,7 @@ impl<T: Real> Reduction<T> for FloatSum {
 }
 
 impl<T: Into<u64>> Reduction<T> for IntegerSum {
-    adds!(u64);
+    adds!(T => u64);
     type Output = u64;
 
     #[inline(always)]
@@ -97,7 +102,7 @@ impl<T: Into<u64>> Reduction<T> for IntegerSum {
 }
 
 impl<T: Real<Wide = f32>> Reduction<T> for Squares {
-    adds!(f64);
+    adds!(T => f64);
     type Output = f32;
 
     #[inline(always)]
@@ -167,7 +172,7 @@ impl Reduction<f64> for ScaledSquares {
 }
 
 impl<T: Real> Reduction<[T; 2]> for Products {
-    adds!(f64);
+    adds!([T; 2] => f64);
     type Output = T::Wide;
 
     #[inline(always)]
@@ -199,7 +204,7 @@ pub enum Answer {
 }
 
 impl<T: Into<u64>> Reduction<T> for Nonzeros {
-    adds!(u64);
+    adds!(T => u64);
     type Output = u64;
 
     #[inline(always)]

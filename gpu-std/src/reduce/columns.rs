@@ -1,4 +1,4 @@
-//! Long columns: tiles stream through shared memory, where a thread takes every few rows of one column.
+//! Long columns: a thread takes every few rows of one column, so a warp reads neighbouring items.
 //!
 //! The grid has a block along x for each *strip* of columns, and along y for each share of the rows.
 //! The shares take *bands* of rows in turn, and the last block of a strip to arrive combines them.
@@ -6,14 +6,20 @@
 use bytemuck::Pod;
 
 use super::Reduction;
-use super::tile::{self, Layout, Line, Tile};
 use super::visit::gather;
-use crate::{Global, GlobalMut, Parameter, block, grid, memory, shared_array, thread};
+use crate::{Global, GlobalMut, Parameter, block, grid, opaque, shared_array, thread, unroll};
 
 /// Threads in a block.
 pub const THREADS: u32 = 256;
-/// The tiles in shared memory: one is read while the others arrive.
-pub const STAGES: u32 = 3;
+/// On an H100, 256 MB in 1001 columns of `f16` took 100 us, against 105 with 32.
+const MAX_DEPTH: usize = 16;
+
+/// The items that a thread takes of each band, and has in flight.
+#[inline(always)]
+#[must_use]
+pub const fn depth<T>() -> usize {
+    if size_of::<T>() <= 4 { MAX_DEPTH } else { 4 * MAX_DEPTH / size_of::<T>() }
+}
 
 /// The blocks that fit on a multiprocessor without spilling a register.
 #[must_use]
@@ -29,18 +35,12 @@ pub struct Job {
     pub rows: usize,
     /// Columns in the matrix.
     pub cols: usize,
-    /// Of a tile.
-    pub layout: Layout,
+    /// From the start of one row to the next.
+    pub stride: usize,
     /// Columns in a strip, and so the threads side by side.
     pub width: u32,
-    /// The threads one below the other. Any that are left over only copy.
+    /// The threads one below the other. Any that are left over idle.
     pub down: u32,
-    /// Rows in a tile, in units of `down`.
-    pub turns: u32,
-    /// A band has 2 to this power of tiles.
-    pub halvings: u32,
-    /// The bytes of one stage.
-    pub stage: u32,
     /// One for each strip, if blocks share its rows. Zero before and after.
     pub counters: GlobalMut<u32>,
     /// Room for a state for each column of each block, if blocks share rows.
@@ -53,8 +53,7 @@ unsafe impl Parameter for Job {}
 /// Writes each column's result to `output`.
 ///
 /// # Safety
-/// The matrix lies in `input`, and `output` has a place for each column. Each block has at least one row
-/// and one column, and dynamic shared memory for [`STAGES`] tiles, or for all of its tiles.
+/// The matrix lies in `input`, and `output` has a place for each column. Each block has a column.
 #[inline(always)]
 pub unsafe fn reduce<T: Pod, R: Reduction<T>>(
     input: Global<T>,
@@ -112,51 +111,43 @@ unsafe fn stream<T: Pod, R: Reduction<T>>(
     left: usize,
     cols: u32,
 ) -> R::State {
-    let Job { layout, width, down, turns, halvings, stage, .. } = job;
+    let (Job { rows, stride, width, .. }, down) = (job, job.down as usize);
     let (row, column) = (thread::thread_idx_x() / width, thread::thread_idx_x() % width);
-    let height = (turns * down) as usize;
-    // The first row of this block's tile `i`.
-    let top = |i: usize| {
-        let band = (i >> halvings) * thread::grid_dim_y() as usize + thread::block_idx_y() as usize;
-        (band << halvings | i & ((1 << halvings) - 1)) * height
-    };
-    let tile = |top: usize| Tile {
-        start: top * layout.stride + left,
-        rows: (job.rows - top).min(height) as u32,
-        cols,
-    };
-    // SAFETY: a stage that holds a tile is in the block's memory.
-    let room = |slot: u32| unsafe {
-        let start = (slot * stage) as usize;
-        memory::dynamic_shared::<u8>().slice_unchecked(start..start + stage as usize)
-    };
-
-    let (mut state, mut slot) = (reduction.identity(), 0);
-    // The tops of the two tiles that are on their way. At first there are none.
-    let (mut arriving, mut i) = ([job.rows; STAGES as usize - 1], 0);
-    while i < STAGES as usize - 1 || arriving[0] < job.rows {
-        // The older of them has then arrived, and all have read the tile that the next replaces.
-        memory::wait_for_copies::<{ STAGES - 2 }>();
+    let (band, mut state) = (depth::<T>() * down, reduction.identity());
+    let mut top = thread::block_idx_y() as usize * band;
+    // Threads that are left over repeat the work of others.
+    let (row, column) = (row.min(job.down - 1) as usize, column.min(cols - 1));
+    let (first, step) = (row * stride + left + column as usize, down * stride);
+    while top + band <= rows {
+        // Warps share sectors of memory. On an H100, 2.5 GB in 1001 columns of `f32` took 913 us with
+        // this barrier, and 1,017 when they drifted apart.
         block::sync_threads();
-        let (now, next) = (arriving[0], top(i));
-        if next < job.rows {
-            // SAFETY: the tile lies in the matrix.
-            unsafe { layout.begin_copy::<T, THREADS>(input, tile(next), room(slot)) };
+        let (mut items, start) = ([T::zeroed(); MAX_DEPTH], top * stride + first);
+        // SAFETY: the band is whole, so it has all of these items.
+        unsafe {
+            let span = input.slice_unchecked(start..start + (depth::<T>() - 1) * step + 1);
+            // Otherwise each item's offset would take two registers throughout.
+            let (mut address, bytes) = (span.address(), opaque((step * size_of::<T>()) as u64));
+            unroll!(for k in 0..MAX_DEPTH => if k < depth::<T>() {
+                items[k] = Global::from_raw_parts(address, 1).read_unchecked(0);
+                address += bytes;
+            });
         }
-        memory::commit_copies();
-        (arriving, i, slot) =
-            ([arriving[1], next], i + 1, if slot + 1 == STAGES { 0 } else { slot + 1 });
-        if now < job.rows && row < down && column < cols {
-            let Tile { start, rows, .. } = tile(now);
-            let line = Line {
-                place: (row * layout.pitch + column, down * layout.pitch),
-                index: (now + row as usize, down),
-                count: if rows as usize == height { turns } else { (rows + down - 1 - row) / down },
-            };
-            // SAFETY: the items are in the tile.
-            state = unsafe { line.absorb(tile::items(input, start, room(slot)), reduction, state) };
-        }
+        let (mut index, down) = (top + row, opaque(job.down) as usize);
+        unroll!(for k in 0..MAX_DEPTH => if k < depth::<T>() {
+            (state, index) = (reduction.absorb(state, items[k], index), index + down);
+        });
+        top += band * thread::grid_dim_y() as usize;
     }
+    gather::<8, _>(
+        0..(rows.saturating_sub(top + row) as u32).div_ceil(job.down),
+        1,
+        // SAFETY: the row is in the matrix.
+        #[inline(always)]
+        |k| unsafe { input.read_unchecked(top * stride + first + k as usize * step) },
+        #[inline(always)]
+        |item, k| state = reduction.absorb(state, item, top + row + k as usize * down),
+    );
     state
 }
 

@@ -48,6 +48,10 @@ pub trait Reduction<T>: Parameter {
     /// Whether no items have no result, so that the host refuses an empty run.
     const NEEDS_ITEMS: bool = false;
 
+    /// Whether the result for any one item is all zero bits, as its index is. The host then fills the
+    /// output for rows, columns or segments of one item, and reads nothing.
+    const ZERO_FOR_ONE_ITEM: bool = false;
+
     /// The state of no items. Combining with it must leave every bit of a state as it is.
     fn identity(self) -> Self::State;
 
@@ -64,6 +68,14 @@ pub trait Reduction<T>: Parameter {
     #[inline(always)]
     fn absorb(self, state: Self::State, item: T, index: usize) -> Self::State {
         self.combine(state, self.load(item, index))
+    }
+
+    /// [`Self::absorb`] if `wanted`. Otherwise `item` lies past the end of its run, and may be anything.
+    ///
+    /// Behind a branch, the work on each item waits for the one before. Override it to avoid that.
+    #[inline(always)]
+    fn absorb_if(self, wanted: bool, state: Self::State, item: T, index: usize) -> Self::State {
+        if wanted { self.absorb(state, item, index) } else { state }
     }
 }
 

@@ -75,11 +75,11 @@ pub unsafe fn reduce<T: Pod, R: Reduction<T>>(
         let run = turn + (rank >> shift);
         let line = Line {
             place: (run * run_step + from * item_step, item_step),
-            index: (from as usize, 1),
+            index: from,
             count: if run < runs { len.saturating_sub(from).min(piece) } else { 0 },
         };
         // SAFETY: the items are the run's own.
-        let mut state = unsafe { line.absorb(items, reduction, reduction.identity()) };
+        let mut state = unsafe { line.reduce(items, reduction) };
         warp::sync_warp();
         state = fold_lanes(reduction, state, lanes / 2);
         if from == 0 && run < runs {

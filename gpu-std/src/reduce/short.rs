@@ -7,10 +7,9 @@ use core::hint::select_unpredictable;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::source::{DEPTH, Source, is_aligned};
-use super::visit::for_each_scattered;
+use super::source::{DEPTH, Source, each_place, is_aligned, read_vectors};
 use super::{MAX_STATE_BYTES, Reduction, fold_lanes, mail};
-use crate::{Global, GlobalMut, Parameter, thread, unroll, warp};
+use crate::{Global, GlobalMut, Parameter, keep_rolled, opaque, thread, unroll, warp};
 
 /// Threads in a block.
 pub const THREADS: u32 = 128;
@@ -51,8 +50,10 @@ pub struct Batch {
     pub place: usize,
     /// Its first entry in [`Job::runs`].
     pub first: usize,
-    /// The bitwise or of where its runs start in the input, which shows whether all are aligned.
-    pub starts: usize,
+    /// The low bits of the bitwise or of where its runs start, which shows whether all are aligned.
+    pub starts: u32,
+    /// The items in the shortest.
+    pub shortest: u32,
     /// How many runs it has.
     pub count: u32,
     /// The items in the longest.
@@ -113,7 +114,8 @@ impl Job {
         self.batches.get(block).unwrap_or_else(|| {
             let row = block * at_once::<T>(len) as usize;
             let count = (count - row).min(at_once::<T>(len) as usize) as u32;
-            Batch { start: row * stride, place: row, first: 0, starts: stride, count, longest: len }
+            let (start, starts) = (row * stride, stride as u32);
+            Batch { start, place: row, first: 0, starts, count, shortest: len, longest: len }
         })
     }
 
@@ -153,10 +155,62 @@ fn select<S: Pod>(condition: bool, chosen: S, mut other: S) -> S {
     other
 }
 
+/// Takes in the vector that is `at` items into each run of `turn`, as far as that run goes.
+///
+/// # Safety
+/// The runs are the batch's, and lie in `input` in rising order. If `whole`, none ends before its vector.
+#[inline(always)]
+unsafe fn absorb<T: Pod, R: Reduction<T>>(
+    input: Global<T>,
+    reduction: R,
+    batch: Batch,
+    turn: &Turn,
+    (at, whole): (u32, bool),
+    states: &mut [R::State; DEPTH],
+) {
+    let (mut starts, mut counts) = ([0; DEPTH], [0; DEPTH]);
+    unroll!(for k in 0..DEPTH => {
+        counts[k] = turn.lens[k].saturating_sub(at);
+        starts[k] = batch.start + turn.offsets[k] + if counts[k] > 0 { at as usize } else { 0 };
+    });
+    let index = |i: usize| (at + i as u32) as usize;
+    let with = |state, item, k: usize, i| {
+        reduction.absorb_if((i as u32) < counts[k], state, item, index(i))
+    };
+
+    // Whole vectors are read even where few items count, unless the last would pass the input's end.
+    if starts[DEPTH - 1] + Global::<T>::ITEMS > input.len() {
+        for i in thread::strided(0, Global::<T>::ITEMS as u32, 1) {
+            keep_rolled();
+            let (mut items, i) = ([T::zeroed(); DEPTH], i as usize);
+            unroll!(for k in 0..DEPTH => items[k] = input.get(starts[k] + i).unwrap_or(items[k]));
+            unroll!(for k in 0..DEPTH => states[k] = with(states[k], items[k], k, i));
+        }
+        return;
+    }
+    // SAFETY: as just tested, and each vector is aligned if every run is.
+    let mut vectors =
+        unsafe { read_vectors(input, starts, is_aligned(input, batch.starts as usize)) };
+    if whole {
+        unroll!(for k in 0..DEPTH => each_place::<Global<T>>(
+            #[inline(always)]
+            |i| states[k] = reduction.absorb(states[k], Global::pick(&vectors, k, i), index(i))
+        ));
+    } else {
+        // LLVM would lift what the two arms share above them, where it fuses with neither.
+        unroll!(for i in 0..4 * DEPTH => vectors[i / 4][i % 4] = opaque(vectors[i / 4][i % 4]));
+        unroll!(for k in 0..DEPTH => each_place::<Global<T>>(
+            #[inline(always)]
+            |i| states[k] = with(states[k], Global::pick(&vectors, k, i), k, i)
+        ));
+    }
+}
+
 /// Writes each run's result to `output`.
 ///
 /// # Safety
-/// The job's runs lie in `input`, and have their places in `output`. Each block has at least one run.
+/// The job's runs lie in `input`, and have their places in `output`. Each block has at least one run, and
+/// its runs are in rising order.
 #[inline(always)]
 pub unsafe fn reduce<T: Pod, R: Reduction<T>>(
     input: Global<T>,
@@ -169,30 +223,21 @@ pub unsafe fn reduce<T: Pod, R: Reduction<T>>(
     let lanes = lanes::<T>(batch.longest);
     let shift = lanes.trailing_zeros();
     let (groups, group, lane) = (THREADS >> shift, rank >> shift, rank & (lanes - 1));
+    // Up to here every lane has a whole vector of every run.
+    let whole = match batch.shortest == batch.longest && batch.longest.is_multiple_of(items) {
+        true => batch.longest,
+        false => batch.shortest & (lanes * items).wrapping_neg(),
+    };
 
     for first in thread::strided(0, batch.count, DEPTH as u32 * groups) {
         // SAFETY: the batch is this block's.
-        let Turn { offsets, mut lens, mut places } =
-            unsafe { job.turn(batch, first + group, groups) };
+        let turn = unsafe { job.turn(batch, first + group, groups) };
         let mut states = [reduction.identity(); DEPTH];
         for at in thread::strided(lane * items, batch.longest, lanes * items) {
-            let (mut starts, mut counts) = ([0; DEPTH], [0; DEPTH]);
-            unroll!(for k in 0..DEPTH => {
-                starts[k] = batch.start + offsets[k] + at as usize;
-                counts[k] = lens[k].saturating_sub(at);
-            });
-            // SAFETY: each count ends with its run, and `starts` covers every run.
-            unsafe {
-                for_each_scattered(
-                    input,
-                    starts,
-                    counts,
-                    is_aligned(input, batch.starts),
-                    #[inline(always)]
-                    |item, k, i| states[k] = reduction.absorb(states[k], item, at as usize + i),
-                );
-            }
+            // SAFETY: the runs lie in the input, in rising order, and `starts` covers them all.
+            unsafe { absorb(input, reduction, batch, &turn, (at, at < whole), &mut states) };
         }
+        let Turn { mut lens, mut places, .. } = turn;
         // While a lane has several states, each step hands half of them to its partner. So there are
         // fewer shuffles, and more lanes finish at once.
         let (mut step, mut held, mut run) = (lanes / 2, DEPTH, first + group);

@@ -128,31 +128,31 @@ pub(super) unsafe fn items<T: Pod>(input: Global<T>, start: usize, room: Shared<
     }
 }
 
-/// Some items of a tile, in rising order of their indices.
+/// Items of a tile that follow one another in their run.
 #[derive(Clone, Copy)]
 pub(super) struct Line {
     /// Where the first is in the tile, and the distance to the next.
     pub place: (u32, u32),
-    /// The first's index in its run, and the same.
-    pub index: (usize, u32),
+    /// The first's index in its run.
+    pub index: u32,
     pub count: u32,
 }
 
 impl Line {
-    /// Takes them into `state`.
+    /// Their state.
     ///
     /// # Safety
     /// They lie in `items`.
     #[inline(always)]
-    pub unsafe fn absorb<T: Pod, R: Reduction<T>>(
+    pub unsafe fn reduce<T: Pod, R: Reduction<T>>(
         self,
         items: Shared<T>,
         reduction: R,
-        mut state: R::State,
     ) -> R::State {
         // SAFETY: it is called for `i` below `count`.
         let read = |i| unsafe { items.read_unchecked((self.place.0 + i * self.place.1) as usize) };
-        let index = |i: u32| self.index.0 + (i * self.index.1) as usize;
+        let index = |i: u32| (self.index + i) as usize;
+        let mut state = reduction.identity();
         let whole = self.count - self.count % DEPTH as u32;
         for first in thread::strided(0, whole, DEPTH as u32) {
             let mut values = [T::zeroed(); DEPTH];

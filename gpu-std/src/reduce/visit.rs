@@ -4,8 +4,8 @@ use core::ops::Range;
 
 use bytemuck::Pod;
 
-use super::source::{DEPTH, LANES, Source, Vector, each_place, read_vectors, tile_len};
-use crate::{Global, thread, unroll, warp};
+use super::source::{DEPTH, LANES, Source, each_place, tile_len};
+use crate::{thread, unroll, warp};
 
 /// Which of the blocks that share some items this one is. Blocks are one-dimensional, of whole warps.
 #[derive(Clone, Copy, Debug)]
@@ -90,70 +90,4 @@ pub(super) fn gather<const N: usize, T: Pod>(
             visit(values[k], first + k as u32 * step);
         });
     }
-}
-
-/// Visits up to one vector's worth of items at each of several places, with all reads in flight.
-///
-/// `visit` gets `(item, k, i)` for the item at `starts[k] + i`, where `i` is below `counts[k]`.
-/// `aligned` should be the same in the whole warp, or its two kinds of load will run one after the other.
-///
-/// # Safety
-/// Those items are in bounds. If `aligned`, so are they and `input` itself.
-#[inline(always)]
-pub(super) unsafe fn for_each_scattered<T: Pod>(
-    input: Global<T>,
-    mut starts: [usize; DEPTH],
-    counts: [u32; DEPTH],
-    aligned: bool,
-    mut visit: impl FnMut(T, usize, usize),
-) {
-    let (mut all_whole, mut all_inside) = (true, true);
-    unroll!(for k in 0..DEPTH => all_whole &= counts[k] as usize >= Global::<T>::ITEMS);
-    // Whole vectors are read even where few items count, unless they would pass the input's end.
-    if !all_whole {
-        unroll!(for k in 0..DEPTH => {
-            starts[k] = if counts[k] == 0 { 0 } else { starts[k] };
-            all_inside &= starts[k] + Global::<T>::ITEMS <= input.len();
-        });
-    }
-    // SAFETY: as the caller promises, and as just tested.
-    let vectors = unsafe {
-        if all_inside {
-            read_vectors(input, starts, aligned)
-        } else {
-            read_items(input, starts, counts)
-        }
-    };
-    if all_whole {
-        unroll!(for k in 0..DEPTH => each_place::<Global<T>>(
-            #[inline(always)]
-            |i| visit(Global::pick(&vectors, k, i), k, i)
-        ));
-    } else {
-        unroll!(for k in 0..DEPTH => each_place::<Global<T>>(
-            #[inline(always)]
-            |i| if (i as u32) < counts[k] {
-                visit(Global::pick(&vectors, k, i), k, i);
-            }
-        ));
-    }
-}
-
-/// The first `counts` items of the vectors at `starts`, which must be in bounds, one at a time.
-#[inline(always)]
-unsafe fn read_items<T: Pod>(
-    input: Global<T>,
-    starts: [usize; DEPTH],
-    counts: [u32; DEPTH],
-) -> [Vector; DEPTH] {
-    let mut vectors = [[0; 4]; DEPTH];
-    unroll!(for k in 0..DEPTH => if let Some(last) = counts[k].checked_sub(1) {
-        let places = vectors[k].as_mut_ptr().cast::<T>();
-        each_place::<Global<T>>(
-            // SAFETY: the item is in bounds, and the place is in the vector.
-            #[inline(always)]
-            |i| unsafe { places.add(i).write_unaligned(input.item(starts[k] + last.min(i as u32) as usize)) },
-        );
-    });
-    vectors
 }

@@ -54,8 +54,12 @@ const COUNTS: &[(&str, &str, RangeInclusive<usize>)] = &[
     ("field_iterate_bn254_fr_square", "IMAD.WIDE|IMAD.HI", 100..=101),
     ("field_iterate_secp256k1_fp_mul", "IMAD.WIDE|IMAD.HI", 72..=73),
     ("field_iterate_p256_fp_mul", "IMAD.WIDE|IMAD.HI", 64..=65),
-    // Reductions load 16 bytes at a time and call nothing. Only columns need a fence.
-    ("reduce_*", "LDG.E.128|LDGSTS.E.BYPASS.128", SOME),
+    // Reductions call nothing. Columns load a band of single items and need a fence, and the others
+    // load 16 bytes at a time.
+    ("reduce_long_*", "LDG.E.128", SOME),
+    ("reduce_short_*", "LDG.E.128", SOME),
+    ("reduce_packed_*", "LDGSTS.E.BYPASS.128", SOME),
+    ("reduce_columns_*", "LDG.CONSTANT", 16..=24),
     ("reduce_*", "CALL", NONE),
     ("reduce_long_*", "MEMBAR", NONE),
     ("reduce_columns_*", "MEMBAR", 1..=1),
