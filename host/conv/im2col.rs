@@ -143,7 +143,7 @@ fn tiling<T: Element>(shape: &Shape, matrix: View<T>, multiprocessors: u32) -> T
     };
     // A long stride gives an output many entries to pass over, which count as cells here.
     let taps = (down.len * across.len) as usize;
-    let columns = cells / taps.max(pixels / plane / 2);
+    let columns = cells / taps.max(pixels / plane / 4);
     let outputs = match plane <= columns.max(run) {
         true => cut(plane, plane),
         false => {

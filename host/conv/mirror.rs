@@ -2,7 +2,8 @@
 //!
 //! Filters and channels swap roles, and the window turns around. Under a stride, taps a period apart
 //! reach the same *phase* of the pixels. Each phase of each channel is then a filter of its own, and
-//! a second kernel interleaves their outputs. No product is with an inserted zero.
+//! their outputs are interleaved: as they are written if that is simple, or else by a second kernel. No
+//! product is with an inserted zero.
 
 use warpsmith_kernels::conv::interleave::{ABSENT, PLANES, THREADS, interleave};
 use warpsmith_kernels::conv::{Axis, WideDivisor};
@@ -32,6 +33,23 @@ impl Side {
         let pixel = (tap * self.0.dilation.get() as usize) as isize - self.0.before as isize;
         let stride = self.0.stride.get() as isize;
         (pixel.div_euclid(stride), pixel.rem_euclid(stride) as usize)
+    }
+
+    /// The phase that `tap` reaches. If every pixel has one, they are in the order of their pixels.
+    fn phase(self, tap: usize) -> usize {
+        if self.phases() == self.0.stride.get() as usize {
+            self.pixel(tap).1
+        } else {
+            tap % self.phases()
+        }
+    }
+
+    /// Whether phases of so many `outputs` take turns at the pixels, with none of either left over.
+    fn is_woven(self, outputs: usize) -> bool {
+        let [stride, pixels] = [self.0.stride, self.0.input].map(|size| size.get() as usize);
+        self.phases() == stride
+            && stride * outputs == pixels
+            && (0..stride).all(|tap| self.turn(tap).1 == 0)
     }
 
     /// The whole strides of the last tap's pixel. They are negative if that is padding.
@@ -65,12 +83,11 @@ impl Side {
     /// Where each pixel is, if phases and the outputs of each lie those distances apart.
     fn places(self, phase_pitch: usize, output_pitch: usize) -> Vec<u64> {
         let mut places = vec![ABSENT; self.0.input.get() as usize];
-        for phase in 0..self.phases() {
-            let own = places.iter_mut().skip(self.pixel(phase).1);
-            for (place, output) in
-                own.step_by(self.0.stride.get() as usize).zip(self.turn(phase).1..)
+        for tap in 0..self.phases() {
+            let own = places.iter_mut().skip(self.pixel(tap).1);
+            for (place, output) in own.step_by(self.0.stride.get() as usize).zip(self.turn(tap).1..)
             {
-                *place = (phase * phase_pitch + output * output_pitch) as u64;
+                *place = (self.phase(tap) * phase_pitch + output * output_pitch) as u64;
             }
         }
         places
@@ -105,17 +122,27 @@ impl Mirror {
         Ok(Self { layer: *layer, sides, shape })
     }
 
-    /// Whether its outputs are the images' pixels as they lie in memory.
-    fn is_in_order(&self) -> bool {
-        self.layer.stride == [1; 2] && self.shape.output() == self.layer.image
+    /// The `options` with which its plan writes the images' pixels as they lie in memory, if there are any.
+    fn in_order(&self, options: Options) -> Option<Options> {
+        let (Self { layer, sides: [y, x], shape }, [p, q]) = (self, self.shape.output());
+        if layer.stride == [1; 2] {
+            return (shape.output() == layer.image).then_some(options);
+        }
+        // With a longer stride across, a sector would be written in pieces that are far apart in time.
+        let weaves = options.method == Some(Method::Direct) && layer.stride[1] <= 2;
+        let mut woven = options;
+        woven.weave = Some(layer.stride);
+        (weaves && y.is_woven(p) && x.is_woven(q)).then_some(woven)
     }
 
     /// What the direct method should take with so many `entries`, interleaving included.
     pub fn clocks<T: Element>(&self, gpu: &Gpu, entries: usize) -> f64 {
         let (device, moved) = (gpu.properties(), self.shape.output_len() + self.layer.input_len());
-        let interleaving =
-            if self.is_in_order() { 0.0 } else { traffic::moving::<T>(device, moved) + LAUNCH };
-        Estimate::new::<T>(device, &self.shape, entries).clocks + interleaving
+        let (options, interleaving) = match self.in_order(Options::new().method(Method::Direct)) {
+            Some(options) => (options, 0.0),
+            None => (Options::new(), traffic::moving::<T>(device, moved) + LAUNCH),
+        };
+        Estimate::with::<T>(device, &self.shape, entries, options).clocks + interleaving
     }
 
     /// The row and column in its filter of the layer's weight at row `k` and `column`.
@@ -124,7 +151,7 @@ impl Mirror {
         let [filters, channels] = [layer.filters, layer.channels].map(|all| all / layer.groups);
         let (channel, r, s) =
             (k / filters * channels + column / (r * s), column / s % r, column % s);
-        let row = (channel * y.phases() + r % y.phases()) * x.phases() + s % x.phases();
+        let row = (channel * y.phases() + y.phase(r)) * x.phases() + x.phase(s);
         let column = (k % filters * shape.window[0] + y.turn(r).0) * shape.window[1] + x.turn(s).0;
         (row as u32, column as u32)
     }
@@ -150,10 +177,11 @@ impl Mirror {
         let values =
             gpu.produce(order.len(), |moved| unsafe { pick(gpu, order.view(), values, moved) })?;
         let filter: Csr<T> = gpu.csr(self.shape.filter_size(), &offsets, &columns, &values)?;
-        let is_needed = !self.is_in_order() && self.layer.batch > 0 && !entries.is_empty();
+        let in_order = self.in_order(options);
+        let is_needed = in_order.is_none() && self.layer.batch > 0 && !entries.is_empty();
         let phases = is_needed.then(|| self.phases(gpu)).transpose()?;
         Ok(Mirrored {
-            plan: gpu.conv2d_with(&self.shape, &filter, options)?,
+            plan: gpu.conv2d_with(&self.shape, &filter, in_order.unwrap_or(options))?,
             order,
             values,
             phases,

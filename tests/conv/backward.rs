@@ -153,6 +153,28 @@ proptest! {
 }
 
 #[test]
+fn phases_that_fill_the_images_are_woven_as_they_are_written() -> Result<()> {
+    let geometries = [
+        Geometry::new([3, 21, 12, 16], [10, 3, 3]).stride([2, 2]).padding([1, 1]),
+        // Warps share its few filters.
+        Geometry::new([2, 1, 16, 12], [48, 7, 7]).stride([2, 2]).padding([3, 3]),
+        Geometry::new([2, 6, 9, 10], [12, 3, 2]).stride([3, 2]).groups(3),
+        Geometry::new([2, 9, 8, 9], [8, 4, 3]).stride([2, 1]).padding([1, 1]),
+        // It is small enough to be gathered.
+        Geometry::new([1, 1, 4, 4], [1, 2, 2]).stride([2, 2]),
+    ];
+    for (seed, geometry) in (0..).zip(geometries) {
+        let (shape, small) = (geometry.check()?, gpu().with_multiprocessors(1));
+        for_each_type!(transpose(&small, &shape, Method::Direct, seed));
+        let filter = gpu().upload(&vec![1.0_f32; shape.filter_len()])?;
+        let plan =
+            small.conv2d_backward_with(&shape, &filter, Options::new().method(Method::Direct))?;
+        assert!(format!("{plan:?}").contains("phases: None"), "{shape:?}");
+    }
+    Ok(())
+}
+
+#[test]
 fn awkward_shapes_have_right_gradients() -> Result<()> {
     for (seed, shape) in (0..).zip(&awkward_shapes()) {
         differentiate::<f32>(shape, Options::new(), seed)?;

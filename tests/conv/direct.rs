@@ -119,6 +119,23 @@ fn very_uneven_filters_repeat_bit_for_bit_without_workspace() -> Result<()> {
 }
 
 #[test]
+fn filters_with_columns_in_common_share_their_reads() -> Result<()> {
+    // A warp's two filters may be of different groups, where equal columns mean other channels.
+    for (seed, (filters, groups)) in (0..).zip([(64, 1), (127, 1), (57, 3), (10, 1)]) {
+        let geometry = Geometry::new([2, 12, 14, 14], [filters, 3, 3]).padding([1, 1]);
+        let (shape, device) = (geometry.groups(groups).check()?, gpu().with_multiprocessors(1));
+        let plan = device.conv2d_with(
+            &shape,
+            &gpu().upload(&vec![1.0_f32; shape.filter_len()])?,
+            direct(),
+        )?;
+        assert!(format!("{plan:?}").contains("coupled: true"), "{shape:?}");
+        convolve_on::<f32>(&device, &shape, direct(), seed)?;
+    }
+    Ok(())
+}
+
+#[test]
 fn duplicates_that_overfill_any_stage_are_gathered() -> Result<()> {
     let shape = Geometry::new([1, 8, 8, 8], [2, 1, 1]).check()?;
     let row = |k: usize| vec![(3, 1.0_f32); 30_000 * k + 1];

@@ -17,6 +17,9 @@ pub trait Float:
 {
     /// `self * factor + addend`, rounded once.
     fn fma(self, factor: Self, addend: Self) -> Self;
+    /// [`Self::fma`] if any of `bits` is set, and otherwise `addend`.
+    #[doc(hidden)]
+    fn fma_if(self, factor: Self, addend: Self, bits: u32) -> Self;
     /// The square root, correctly rounded.
     fn square_root(self) -> Self;
     /// The smaller value, ignoring a NaN.
@@ -40,6 +43,23 @@ macro_rules! floats {
                         (self => $type, factor => $type, addend => $type) -> $type
                     ),
                     cpu: self.mul_add(factor, addend),
+                }
+            }
+
+            // A select would do, but ptxas then moves sums to and fro between registers.
+            #[inline(always)]
+            fn fma_if(self, factor: Self, addend: Self, bits: u32) -> Self {
+                twins! {
+                    gpu: {
+                        let mut sum = addend;
+                        core::arch::asm!(
+                            concat!("{{.reg .pred p; setp.ne.u32 p, {3}, 0; @p fma.rn.", stringify!($type), " {0}, {1}, {2}, {0};}}"),
+                            inout($class) sum, in($class) self, in($class) factor, in(reg32) bits,
+                            options(pure, nomem, nostack),
+                        );
+                        sum
+                    },
+                    cpu: if bits == 0 { addend } else { self.fma(factor, addend) },
                 }
             }
 

@@ -26,7 +26,10 @@ pub fn tiled(device: &Properties, cut: &Cut, streaming: f64) -> f64 {
     // Blocks that share a multiprocessor hide some of each other's waits.
     let waits = 3400.0 + 910.0 * cut.chunks() as f64 + if cut.parts > 1 { 1200.0 } else { 0.0 };
     let exposed = if turns.min(cut.resident) > 1 { 0.5 * rounds.max(2.0) } else { rounds };
-    working + exposed * waits + 1000.0
+    // Woven outputs leave in half sectors, at some 24 bytes a clock.
+    let outputs = LANES * cut.depth * cut.owners * cut.slots * cut.job.format.cell_bytes;
+    let weaving = if cut.job.unit() > 1 { outputs as f64 / 24.0 } else { 0.0 };
+    working + exposed * (waits + weaving) + 1000.0
 }
 
 /// How long one block keeps the multiprocessor's units busy.
@@ -35,7 +38,10 @@ fn busy(cut: &Cut) -> f64 {
     let [depth, warps, slots, chunks] =
         [cut.depth, cut.warps(), cut.slots, cut.chunks()].map(|n| n as f64);
     // An entry is bound by its loads, or by its instructions on the busiest of four schedulers.
-    let loads = (depth + 1.2) * (format.cell_bytes / 4) as f64;
+    // What couples save shows only where copying keeps out of the way.
+    let coupled = if cut.is_packed() { cut.coupled_slots() as f64 / slots } else { 0.0 };
+    let shared = 0.45 * cut.job.density().min(1.0) * coupled;
+    let loads = (depth + 1.2) * (1.0 - shared) * (format.cell_bytes / 4) as f64;
     let instructions = 8.0 + depth * if format.cell_images == 1 { 2.0 } else { 5.0 };
     let uneven = cut.warps().next_multiple_of(4) as f64 / warps;
     let entries = cut.band_entries() * loads.max(instructions / 3.5 * uneven);
@@ -52,8 +58,7 @@ fn busy(cut: &Cut) -> f64 {
 
 /// How long one warp takes if only the latency of its entries holds it up.
 fn alone(cut: &Cut) -> f64 {
-    let filter_entries = cut.job.entries as f64 / cut.job.shape.filters as f64;
-    filter_entries * cut.slots as f64 / cut.parts as f64 * (42.0 + 9.9 * cut.depth as f64)
+    cut.filter_entries() * cut.slots as f64 / cut.parts as f64 * (42.0 + 9.9 * cut.depth as f64)
 }
 
 /// How long the L2 cache takes to give all `blocks` their rows, times the multiprocessors.

@@ -1,6 +1,6 @@
 //! The ways to cut a convolution into blocks, and the shared memory that each takes.
 
-use warpsmith_kernels::conv::direct::{Chunk, List, position_table_bytes};
+use warpsmith_kernels::conv::direct::{Chunk, List, has_couples, position_table_bytes};
 use warpsmith_std::memory::VECTOR_BYTES;
 
 use super::grid::Reach;
@@ -17,6 +17,14 @@ const RESERVED_BYTES: usize = 1024;
 /// The most shared memory that is used. A [`List`] could not count the entries of longer segments.
 const MOST_SHARED_BYTES: u32 = 1 << 20;
 
+/// The least density at which couples are sought. It keeps a table of columns within 32 times a row's entries.
+const COUPLED_DENSITY: f64 = 1.0 / 32.0;
+/// The fewest common columns, on average, in a couple's list. On an H100, couples save 3% with 0.5, and cost 2%
+/// with 0.1.
+const COUPLED_ENTRIES: f64 = 0.4;
+/// The bytes that a multiprocessor stages in a clock, while all others do too.
+const STAGED_BYTES: f64 = 20.0;
+
 /// What the element type decides.
 #[derive(Clone, Copy, Debug)]
 pub struct Format {
@@ -24,6 +32,7 @@ pub struct Format {
     pub cell_images: usize,
     pub cell_bytes: usize,
     pub entry_bytes: usize,
+    pub element_bytes: usize,
     /// The kernel's instances: the positions of a lane, and the most filters of a warp.
     pub instances: &'static [(usize, usize)],
 }
@@ -37,7 +46,13 @@ impl Format {
             };
         }
         let (cell_images, instances) = with_instances!(T, sizes);
-        Self { cell_images, cell_bytes, entry_bytes: 2 * cell_bytes, instances }
+        Self {
+            cell_images,
+            cell_bytes,
+            entry_bytes: 2 * cell_bytes,
+            element_bytes: size_of::<T>(),
+            instances,
+        }
     }
 
     fn sector_cells(&self) -> usize {
@@ -69,6 +84,10 @@ pub struct Cut {
     pub owners: usize,
     pub slots: usize,
     pub parts: usize,
+    /// Whether couples of filters share the loads of their common columns.
+    pub coupled: bool,
+    /// How many times as long as the first chunk the others are.
+    first: usize,
     /// Blocks on a multiprocessor at once, and the shared memory that each may then have.
     pub resident: usize,
     pub most_shared_bytes: usize,
@@ -93,10 +112,19 @@ impl Job {
                 let filling = rounds * device.multiprocessors as usize / blocks;
                 let bands = filters.div_ceil(filters.div_ceil(filling.max(1)).min(capacity));
                 let cut = |slots| self.cut(device, depth, resident, [groups, bands], slots);
-                cuts.extend((1..=most_slots).filter_map(cut));
+                cuts.extend((self.unit()..=most_slots).step_by(self.unit()).filter_map(cut));
             }
         }
         cuts
+    }
+
+    /// Neighbouring filters that stay together. Woven ones fill the same sectors, so one warp writes both.
+    pub fn unit(&self) -> usize {
+        self.reach.grid.weave.across as usize
+    }
+
+    pub fn density(&self) -> f64 {
+        self.entries as f64 / self.shape.filter_len() as f64
     }
 
     pub fn tiles(&self, batch: usize, depth: usize) -> usize {
@@ -125,6 +153,10 @@ impl Job {
             owners,
             slots,
             parts: Some(RESIDENT_WARPS / resident / owners).filter(|&parts| parts > 0)?,
+            coupled: has_couples(self.format.element_bytes, depth)
+                && slots > 1
+                && self.density() >= COUPLED_DENSITY,
+            first: 2,
             resident,
             most_shared_bytes: share.checked_sub(RESERVED_BYTES)?,
             chunks: 1,
@@ -135,15 +167,32 @@ impl Job {
             cut.row_bytes().saturating_add(entry_bytes as usize / cut.section_channels());
         let room =
             cut.most_shared_bytes.checked_sub(cut.table_bytes() + 2 * cut.header_bytes())? / 2;
-        // There are at least two chunks, and the first is half as long as the rest.
         let longest = Some(room / channel_bytes).filter(|&channels| channels > 0)?;
-        let cut = cut.with_chunks((cut.section_channels() + longest / 2).div_ceil(longest).max(2));
+        let cut = cut.chunked(longest);
+        // A couple's list must be long enough to pay for its upkeep.
+        let common = cut.filter_entries() * self.density() / (cut.chunks() * cut.parts) as f64;
+        let cut = Cut { coupled: cut.coupled && common >= COUPLED_ENTRIES, ..cut };
         (cut.shared_bytes(entry_bytes as usize / cut.chunks) <= cut.most_shared_bytes)
             .then_some(cut)
     }
 }
 
 impl Cut {
+    /// The same cut, with chunks of at most `longest` channels.
+    fn chunked(self, longest: usize) -> Self {
+        let channels = self.section_channels();
+        // On an H100, a stem of three channels takes 88 us in one chunk, and 100 in two.
+        if channels <= 4.min(2 * longest) {
+            return self.with_chunks(1);
+        }
+        let cut = self.with_chunks((channels + longest / 2).div_ceil(longest).max(2));
+        // A short first chunk starts the sums early, but they must last until the second has arrived.
+        let staging = channels as f64 * self.row_bytes() as f64 / STAGED_BYTES;
+        let lasts = self.band_entries() * (self.depth + 1) as f64 >= 6.0 * staging;
+        let mut shorter = (3..=8).rev().map(|first| Self { first, ..cut });
+        shorter.find(|cut| lasts && cut.chunk_channels() <= longest).unwrap_or(cut)
+    }
+
     /// The same cut, with about that many chunks.
     fn with_chunks(self, chunks: usize) -> Self {
         Self { chunks: chunks.min(self.section_channels()), ..self }
@@ -159,16 +208,21 @@ impl Cut {
         self.job.shape.channels / self.job.shape.groups * self.section_groups
     }
 
-    /// Channels in a chunk, if the first is half as long as the others.
+    /// Channels in every chunk but the first.
     pub fn chunk_channels(&self) -> usize {
         let all = self.section_channels();
-        if self.chunks == all { 1 } else { (2 * all).div_ceil(2 * self.chunks - 1).min(all) }
+        if self.chunks == all {
+            1
+        } else {
+            (self.first * all).div_ceil(self.first * (self.chunks - 1) + 1).min(all)
+        }
     }
 
     /// What the first chunk is short by.
     pub fn head_start(&self) -> usize {
         let length = self.chunk_channels();
-        (self.section_channels().next_multiple_of(length) - self.section_channels()).min(length / 2)
+        (self.section_channels().next_multiple_of(length) - self.section_channels())
+            .min(length * (self.first - 1) / self.first)
     }
 
     pub fn chunks(&self) -> usize {
@@ -186,6 +240,10 @@ impl Cut {
 
     pub fn most_slots(&self) -> usize {
         self.job.format.instances[self.instance()].1
+    }
+
+    pub fn coupled_slots(&self) -> usize {
+        if self.coupled { self.slots & !1 } else { 0 }
     }
 
     pub fn warps(&self) -> usize {
@@ -229,7 +287,12 @@ impl Cut {
     }
 
     pub fn header_bytes(&self) -> usize {
-        size_of::<Chunk>() + self.warps() * self.most_slots() * size_of::<List>()
+        size_of::<Chunk>() + self.lists() * size_of::<List>()
+    }
+
+    /// The lists of a segment: one for each slot of each warp, and then one for each couple of slots.
+    pub fn lists(&self) -> usize {
+        self.warps() * (self.most_slots() + if self.coupled { self.most_slots() / 2 } else { 0 })
     }
 
     /// The tables and the stages. Parts add up their sums where the cells were.
@@ -238,6 +301,10 @@ impl Cut {
         let cells = self.chunks().min(2) * self.chunk_channels() * self.row_bytes();
         let sums = LANES * self.warps() * self.slots * self.depth * cell_images * cell_bytes;
         self.table_bytes() + 2 * segment_bytes + cells.max(if self.parts > 1 { sums } else { 0 })
+    }
+
+    pub fn filter_entries(&self) -> f64 {
+        self.job.entries as f64 / self.job.shape.filters as f64
     }
 
     pub fn band_entries(&self) -> f64 {

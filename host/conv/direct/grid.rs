@@ -1,6 +1,6 @@
 //! Lays the line of positions over a geometry, and finds where on it each tap reads.
 
-use warpsmith_kernels::conv::direct::{Grid, GridAxis};
+use warpsmith_kernels::conv::direct::{Grid, GridAxis, Weave};
 use warpsmith_kernels::conv::{Axis, Divisor, WideDivisor};
 
 use crate::conv::{MAX_EXTENT, Shape};
@@ -22,7 +22,7 @@ pub struct Reach {
 
 impl Reach {
     /// `None` if the kernel's 31 bits would not hold a position's pixels.
-    pub fn new(shape: &Shape) -> Option<Self> {
+    pub fn new(shape: &Shape, weave: Weave) -> Option<Self> {
         let (layout, masked) = (shape.layout(), shape.window[0] * shape.window[1] <= MASKED_TAPS);
         let axes = [layout.y, layout.x];
         if axes.iter().any(|axis| (axis.padded.get() + axis.stride.get()) as usize > MAX_EXTENT) {
@@ -42,7 +42,7 @@ impl Reach {
             }
         });
         let plane = WideDivisor::new(y.len.get() as usize * x.len.get() as usize);
-        let grid = Grid { y, x, plane, images: 0, masked: masked.into() };
+        let grid = Grid { y, x, plane, images: 0, masked: masked.into(), weave };
         let reach = Self { grid, axes, before: 0, after: 0, skew: 0 };
         let [first, last] = [0, layout.taps.get() - 1].map(|tap| reach.tap(tap).1);
         Some(Self { before: (-first).max(0) as usize, after: last.max(0) as usize, ..reach })

@@ -5,9 +5,9 @@
 macro_rules! with_instances {
     ($t:ty, $each:ident) => {
         if const { size_of::<$t>() == 2 } {
-            $each!(2, 4: (2, 2) (4, 2) (5, 2) (6, 2))
+            $each!(2, 4: (2, 2) (4, 2) (6, 2))
         } else if const { size_of::<$t>() == 4 } {
-            $each!(1, 4: (2, 4) (4, 4) (5, 4) (6, 4) (12, 2))
+            $each!(1, 4: (2, 4) (4, 4) (5, 4) (6, 4) (7, 4) (12, 2))
         } else {
             $each!(1, 2: (2, 2) (4, 2) (5, 2) (6, 2) (12, 1))
         }
@@ -23,7 +23,7 @@ mod tiled;
 use cut::{Cut, Format, Job};
 use grid::Reach;
 use tiled::Tiled;
-use warpsmith_kernels::conv::direct::{self as kernels, Outputs, THREADS};
+use warpsmith_kernels::conv::direct::{self as kernels, Outputs, THREADS, Weave};
 use warpsmith_kernels::conv::{Divisor, WideDivisor};
 
 use super::{Csr, Element, Fused, Options, Shape, traffic};
@@ -31,7 +31,10 @@ use crate::{Gpu, Launch, Properties, Result, View, ViewMut};
 
 /// A filter, prepared for the direct method. Without tiles, each output gathers its own pixels.
 #[derive(Debug)]
-pub(super) struct Direct(Option<Box<Tiled>>);
+pub(super) struct Direct {
+    tiled: Option<Box<Tiled>>,
+    weave: Weave,
+}
 
 /// The direct method's best way with a filter, which follows from the number of its entries.
 #[derive(Debug)]
@@ -43,19 +46,20 @@ pub(super) struct Estimate {
 
 impl Estimate {
     pub fn new<T: Element>(device: &Properties, shape: &Shape, entries: usize) -> Self {
-        Self::among::<T>(device, shape, entries, None)
+        Self::with::<T>(device, shape, entries, Options::new())
     }
 
-    /// The best way that uses the tiled kernel `symbol`, if it is one and can take the job, or else of all.
-    fn among<T: Element>(
+    /// The best way that uses the tiled kernel that `options` name, if it can take the job, or else of all.
+    pub fn with<T: Element>(
         device: &Properties,
         shape: &Shape,
         entries: usize,
-        symbol: Option<&str>,
+        options: Options,
     ) -> Self {
+        let symbol = options.kernel;
         // A program counts its entries, with their padding, in 32 bits.
-        let reach =
-            Reach::new(shape).filter(|_| shape.batch > 0 && (1..1 << 30).contains(&entries));
+        let reach = Reach::new(shape, weave(options))
+            .filter(|_| shape.batch > 0 && (1..1 << 30).contains(&entries));
         let format = Format::of::<T>();
         let skewed = reach.and_then(|reach| reach.skewed(format.vector_cells(), shape.channels));
         let jobs = reach.into_iter().chain(skewed).map(|reach| Job {
@@ -76,6 +80,11 @@ impl Estimate {
     }
 }
 
+fn weave(options: Options) -> Weave {
+    let [down, across] = options.weave.unwrap_or([1; 2]).map(|filters| filters as u32);
+    Weave { filters: Divisor::new(down * across), across }
+}
+
 impl Direct {
     pub fn new<T: Element>(
         gpu: &Gpu,
@@ -83,17 +92,16 @@ impl Direct {
         filter: &Csr<T>,
         options: Options,
     ) -> Result<Self> {
-        let cut =
-            Estimate::among::<T>(gpu.properties(), shape, filter.entries(), options.kernel).cut;
+        let cut = Estimate::with::<T>(gpu.properties(), shape, filter.entries(), options).cut;
         let tiled = cut.map(|cut| Tiled::new(gpu, cut, filter)).transpose()?.flatten();
-        let mut direct = Self(tiled.map(Box::new));
+        let mut direct = Self { tiled: tiled.map(Box::new), weave: weave(options) };
         direct.set_weights(gpu, filter.values())?;
         Ok(direct)
     }
 
     /// Queues a change of the weights: one for each entry of the filter that was prepared.
     pub fn set_weights<T: Element>(&mut self, gpu: &Gpu, values: View<T>) -> Result<()> {
-        self.0.as_mut().map_or(Ok(()), |tiled| tiled.set_weights(gpu, values))
+        self.tiled.as_mut().map_or(Ok(()), |tiled| tiled.set_weights(gpu, values))
     }
 
     /// Queues the convolution.
@@ -110,7 +118,7 @@ impl Direct {
         fused: Fused<T>,
         features: ViewMut<T>,
     ) -> Result<()> {
-        if let Some(tiled) = &self.0 {
+        if let Some(tiled) = &self.tiled {
             // SAFETY: as the caller promises.
             return unsafe { tiled.forward(gpu, shape, images, fused, features) };
         }
@@ -119,6 +127,7 @@ impl Direct {
             plane: WideDivisor::new(shape.output().iter().product()),
             group_filters: Divisor::new((shape.filters / shape.groups) as u32),
             group_channels: (shape.channels / shape.groups) as u32,
+            weave: self.weave,
         };
         let launch = Launch::covering(features.len().min(1 << 32), THREADS);
         let arguments = (shape.layout(), outputs, filter, images, fused, features);

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::iter::repeat;
+use std::iter::{repeat, zip};
 use std::ops::Range;
 
 use warpsmith_kernels::conv::Divisor;
@@ -10,6 +10,7 @@ use warpsmith_kernels::conv::direct::{Chunk, List, NO_FILTER, SHIFT_BITS, mask_d
 use warpsmith_std::memory::VECTOR_BYTES;
 
 use super::cut::Cut;
+use crate::conv::Shape;
 
 const VECTOR_WORDS: usize = VECTOR_BYTES / size_of::<u32>();
 
@@ -24,20 +25,74 @@ impl Pattern {
         self.offsets[filter as usize] as usize..self.offsets[filter as usize + 1] as usize
     }
 
-    /// Deals out `filters`, the longest first, each to the hand that has the fewest entries so far.
-    fn deal(&self, mut filters: Vec<u32>, hands: usize, capacity: usize) -> Vec<Vec<u32>> {
-        filters.sort_by_key(|&filter| Reverse(self.row(filter).len()));
+    /// Deals out `filters` by `unit`s, the longest first, each to the hand that has the fewest entries so far.
+    fn deal(&self, filters: &[u32], unit: usize, hands: usize, capacity: usize) -> Vec<Vec<u32>> {
+        let len =
+            |unit: &[u32]| unit.iter().map(|&filter| self.row(filter).len() + 1).sum::<usize>();
+        let mut units: Vec<_> = filters.chunks(unit).collect();
+        units.sort_by_key(|unit| Reverse(len(unit)));
         let mut dealt = vec![Vec::new(); hands];
         let mut open: BinaryHeap<_> = (0..hands).map(|hand| Reverse((0, hand))).collect();
-        for filter in filters {
+        for unit in units {
             let Reverse((load, hand)) = open.pop().expect("the hands have room for every filter");
-            dealt[hand].push(filter);
+            dealt[hand].extend(unit);
             if dealt[hand].len() < capacity {
-                open.push(Reverse((load + self.row(filter).len() + 1, hand)));
+                open.push(Reverse((load + len(unit), hand)));
             }
         }
         dealt
     }
+
+    /// A bit for each of `width` columns: whether `filter` has an entry there.
+    fn mask(&self, filter: u32, width: usize) -> Vec<u64> {
+        let mut mask = vec![0; width.div_ceil(64)];
+        for &column in &self.columns[self.row(filter)] {
+            mask[column as usize / 64] |= 1 << (column % 64);
+        }
+        mask
+    }
+
+    /// Trades second filters among `couples`, so that each has many columns in common.
+    fn trade(&self, shape: &Shape, couples: &mut [[u32; 2]]) {
+        let mut whole: Vec<_> =
+            couples.iter_mut().filter(|[_, second]| *second != NO_FILTER).collect();
+        let mask = |filter| self.mask(filter, shape.filter_size()[1]);
+        let mut free: Vec<_> = whole.iter().map(|couple| (couple[1], mask(couple[1]))).collect();
+        for (i, [first, second]) in whole.drain(..).enumerate() {
+            let (own, len) = (mask(*first), self.row(free[i].0).len());
+            let common =
+                |&j: &usize| zip(&own, &free[j].1).map(|(a, b)| (a & b).count_ones()).sum::<u32>();
+            // A filter of about the same length keeps the warps' loads even.
+            let suits = |&j: &usize| {
+                group(shape, free[j].0) == group(shape, *first)
+                    && self.row(free[j].0).len().abs_diff(len) <= len / 4
+            };
+            let best = (i..free.len()).filter(suits).max_by_key(common).unwrap_or(i);
+            free.swap(i, best);
+            *second = free[i].0;
+        }
+    }
+
+    /// For each couple, the entries that read the same pixels: in twos, one from each filter.
+    fn common(&self, shape: &Shape, couples: &[[u32; 2]]) -> Vec<Vec<usize>> {
+        let column = |entry: usize| self.columns[entry] as usize;
+        let mut entry_at = vec![None; shape.filter_size()[1]];
+        let common = |&[first, second]: &[u32; 2]| {
+            if second == NO_FILTER || group(shape, first) != group(shape, second) {
+                return Vec::new();
+            }
+            self.row(first).for_each(|entry| entry_at[column(entry)] = Some(entry));
+            let pair = |entry| Some([entry_at[column(entry)].take()?, entry]);
+            let common = self.row(second).filter_map(pair).flatten().collect();
+            self.row(first).for_each(|entry| entry_at[column(entry)] = None);
+            common
+        };
+        couples.iter().map(common).collect()
+    }
+}
+
+fn group(shape: &Shape, filter: u32) -> usize {
+    filter as usize / (shape.filters / shape.groups)
 }
 
 /// The kernel's `Program` without its weights, and the entry of it that each weight goes to.
@@ -58,14 +113,25 @@ impl HostProgram {
             (shape.filters / shape.groups * cut.section_groups, tap_codes(cut));
 
         for first in (0..shape.filters).step_by(section_filters) {
-            let section = first as u32..shape.filters.min(first + section_filters) as u32;
+            let section: Vec<_> =
+                (first as u32..shape.filters.min(first + section_filters) as u32).collect();
             let channels =
                 section.len() / (shape.filters / shape.groups) * (shape.channels / shape.groups);
-            for band in pattern.deal(section.collect(), cut.section_bands, cut.owners * cut.slots) {
+            for band in
+                pattern.deal(&section, cut.job.unit(), cut.section_bands, cut.owners * cut.slots)
+            {
                 let fill = |own: Vec<u32>| own.into_iter().chain(repeat(NO_FILTER)).take(slots);
-                let filters: Vec<_> =
-                    pattern.deal(band, cut.owners, cut.slots).into_iter().flat_map(fill).collect();
-                program.write_band(cut, pattern, &tap_codes, &filters, channels);
+                let mut filters: Vec<_> = pattern
+                    .deal(&band, cut.job.unit(), cut.owners, cut.slots)
+                    .into_iter()
+                    .flat_map(fill)
+                    .collect();
+                let (couples, _) = filters.as_chunks_mut();
+                if cut.coupled && cut.job.unit() == 1 {
+                    pattern.trade(shape, couples);
+                }
+                let common = if cut.coupled { pattern.common(shape, couples) } else { Vec::new() };
+                program.write_band(cut, pattern, &tap_codes, &filters, &common, channels);
             }
         }
         program
@@ -78,6 +144,7 @@ impl HostProgram {
         pattern: &Pattern,
         tap_codes: &[u32],
         slots: &[u32],
+        common: &[Vec<usize>],
         channels: usize,
     ) {
         let (shape, entry_words) = (&cut.job.shape, cut.job.format.entry_bytes / size_of::<u32>());
@@ -88,32 +155,38 @@ impl HostProgram {
             (cut.pitch() as u32, (cut.job.format.cell_bytes as u32) << SHIFT_BITS);
         let (group_filters, group_channels) =
             (shape.filters / shape.groups, shape.channels / shape.groups);
+        let own_lists = cut.lists() / cut.parts;
         // Each entry, the list that it is in, and its code.
         let mut entries = Vec::new();
-        let mut next = vec![0; cut.chunks() * slots.len()];
-        for (slot, &filter) in slots.iter().enumerate().filter(|(_, filter)| **filter != NO_FILTER)
-        {
+        let mut next = vec![0; cut.chunks() * own_lists];
+        let mut add = |filter: u32, list: usize, own: &mut dyn Iterator<Item = usize>| {
             let group = filter as usize / group_filters;
             let [first_channel, group_start] =
                 [group % cut.section_groups, group].map(|group| (group * group_channels) as u32);
-            entries.extend(pattern.row(filter).map(|entry| {
+            entries.extend(own.map(|entry| {
                 let (channel, tap) = taps.div_rem(pattern.columns[entry]);
                 let skew = (group_start + channel) & cut.job.reach.skew as u32;
                 let channel = first_channel + channel;
                 let (chunk, row) = chunk_channels.div_rem(channel + head_start);
                 let cell = row.min(channel) * pitch + skew;
-                let list = chunk as usize * slots.len() + slot;
+                let list = chunk as usize * own_lists + list;
                 next[list] += 1;
                 (entry, list, cell * cell_code + tap_codes[tap as usize])
             }));
+        };
+        // Until they have their places, the entries of couples are marked there.
+        for (couple, shared) in common.iter().enumerate() {
+            add(slots[2 * couple], slots.len() + couple, &mut shared.iter().copied());
+            shared.iter().for_each(|&entry| self.places[entry] = u32::MAX);
+        }
+        for (slot, &filter) in slots.iter().enumerate().filter(|(_, filter)| **filter != NO_FILTER)
+        {
+            add(filter, slot, &mut pattern.row(filter).filter(|&entry| self.places[entry] == 0));
         }
 
         let mut previous = None;
-        for (chunk, counts) in next.chunks_mut(slots.len()).enumerate() {
-            let mut lists = vec![
-                List { start: 0, end: 0, finishes: NO_FILTER };
-                cut.warps() * cut.most_slots()
-            ];
+        for (chunk, counts) in next.chunks_mut(own_lists).enumerate() {
+            let mut lists = vec![List { start: 0, end: 0, finishes: NO_FILTER }; cut.lists()];
             let start = self.words.len();
             let first = start / entry_words;
             let mut free =
@@ -121,11 +194,14 @@ impl HostProgram {
             for (slot, count) in counts.iter_mut().enumerate() {
                 let (end, share) = (free + *count, usize::div_ceil(*count, 2 * cut.parts) * 2);
                 for part in 0..cut.parts {
-                    let list = &mut lists[part * slots.len() + slot];
+                    let list = &mut lists[match slot.checked_sub(slots.len()) {
+                        None => part * slots.len() + slot,
+                        Some(couple) => (2 * cut.parts + part) * slots.len() / 2 + couple,
+                    }];
                     [list.start, list.end] =
                         [part, part + 1].map(|part| end.min(free + part * share) as u16);
                 }
-                if chunk + 1 == cut.chunks() {
+                if chunk + 1 == cut.chunks() && slot < slots.len() {
                     lists[slot].finishes = slots[slot];
                 }
                 (*count, free) = (first + free, end.next_multiple_of(2));

@@ -120,6 +120,8 @@ impl Tiled {
             parts: cut.parts as u32,
             copiers: cut.copiers() as u32,
             slots: cut.slots as u32,
+            coupled: cut.coupled_slots() as u32,
+            first_couple: (cut.warps() * cut.most_slots()) as u32,
             skew: reach.skew as u32,
             grid: Grid { images: batch.div_ceil(format.cell_images) as u32, ..reach.grid },
             image_outputs: shape.output_len() / shape.batch,

@@ -31,6 +31,8 @@ pub struct Options {
     pub(super) csr_images: bool,
     pub(in crate::conv) tf32: bool,
     pub(in crate::conv) kernel: Option<&'static str>,
+    /// The filters, down and across, whose outputs [`Method::Direct`] weaves into each plane.
+    pub(in crate::conv) weave: Option<[usize; 2]>,
 }
 
 impl Options {

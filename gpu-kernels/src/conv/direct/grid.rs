@@ -29,6 +29,33 @@ impl GridAxis {
     }
 }
 
+/// Makes one plane of the outputs of every few filters, which take turns at its rows and its columns.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Weave {
+    /// The filters in a plane.
+    pub filters: Divisor,
+    /// Those in one of its rows: 1 or 2.
+    pub across: u32,
+}
+
+impl Weave {
+    /// Where `filter` has its first output, in an image's.
+    #[inline(always)]
+    pub(super) fn plane(&self, layout: &Layout, filter: u32) -> usize {
+        let (_, phase) = self.filters.div_rem(filter);
+        let column = phase & (self.across - 1);
+        let within = (phase - column) * layout.x.output.get() + column;
+        (filter - phase) as usize * layout.output_plane.get() as usize + within as usize
+    }
+
+    /// How far from there its output at row `p` and column `q` is.
+    #[inline(always)]
+    pub(super) fn output(&self, layout: &Layout, p: u32, q: u32) -> u32 {
+        p * self.filters.get() * layout.x.output.get() + q * self.across
+    }
+}
+
 /// Numbers the outputs row by row and image by image. With a stride, each phase of the pixels is
 /// numbered alike, so neighbouring lanes always read neighbouring words.
 ///
@@ -47,6 +74,8 @@ pub struct Grid {
     pub images: u32,
     /// Whether taps are masked.
     pub masked: u32,
+    /// Where the outputs go.
+    pub weave: Weave,
 }
 
 impl Grid {
@@ -85,12 +114,12 @@ impl Grid {
         self.locate(position).0
     }
 
-    /// The image of the output at `position`, if there is one, and its place in a plane.
+    /// The image of the output at `position`, if there is one, and its distance from its filter's first.
     #[inline(always)]
     pub(super) fn output(&self, layout: &Layout, position: usize) -> Option<(u32, u32)> {
         let (image, y, x) = self.locate(position);
         let exists = image < self.images && y < layout.y.output.get() && x < layout.x.output.get();
-        exists.then_some((image, y * layout.x.output.get() + x))
+        exists.then_some((image, self.weave.output(layout, y, x)))
     }
 
     /// Has bit `t * spacing` set if tap `t` of the output at `position` takes part.

@@ -5,9 +5,9 @@ mod stage;
 mod tiled;
 mod tiling;
 
-pub use grid::{Grid, GridAxis};
+pub use grid::{Grid, GridAxis, Weave};
 pub use tiled::{direct_tiled, position_table_bytes};
-pub use tiling::{Chunk, List, NO_FILTER, Program, SHIFT_BITS, Tiling, mask_depth};
+pub use tiling::{Chunk, List, NO_FILTER, Program, SHIFT_BITS, Tiling, has_couples, mask_depth};
 use warpsmith_std::prelude::*;
 
 use super::csr::Sparse;
@@ -46,6 +46,8 @@ pub struct Outputs {
     pub group_filters: Divisor,
     /// `C / G`.
     pub group_channels: u32,
+    /// Where they go.
+    pub weave: Weave,
 }
 
 /// Gives each output a thread, which reads its pixels from global memory.
@@ -64,13 +66,16 @@ pub unsafe fn direct_gather<T: Element>(
     fused: Fused<T>,
     features: GlobalMut<T>,
 ) {
-    let Outputs { filters, plane, group_filters, group_channels } = outputs;
+    let Outputs { filters, plane, group_filters, group_channels, weave } = outputs;
     let (height, width) = (layout.y.input.get(), layout.x.input.get());
     for index in thread::grid_stride(features.len()) {
         let (outer, within) = plane.div_rem(index);
         let ((image, k), (p, q)) = (filters.div_rem(outer), layout.x.output.div_rem(within as u32));
         let first_channel = group_filters.quotient(k as u32) * group_channels;
         let mut sum = fused.bias(k as u32);
+        let index = (outer - k) * plane.get()
+            + weave.plane(&layout, k as u32)
+            + weave.output(&layout, p, q) as usize;
         // SAFETY: the filter has row `k`, its columns are in range, and pixels are checked.
         unsafe {
             for entry in filter.row(k) {

@@ -1,12 +1,12 @@
 //! The fast form of the direct method: pixels in shared memory, and sums in registers.
 
-use warpsmith_std::{keep_rolled, opaque};
-
+use warpsmith_std::math::Float;
 use warpsmith_std::prelude::*;
+use warpsmith_std::{keep_rolled, opaque};
 
 use super::stage::Stager;
 use super::tiling::{shared_from, skip_bytes};
-use super::{List, NO_FILTER, Program, SHIFT_BITS, Tiling, mask_depth};
+use super::{List, NO_FILTER, Program, SHIFT_BITS, Tiling, has_couples, mask_depth};
 use crate::conv::Element;
 use crate::conv::access::skip;
 use crate::conv::fused::Fused;
@@ -22,7 +22,8 @@ type Masks = [u64; 2];
 /// Convolves a tile of `32 * X` positions with a band of filters, `F` of them for each warp.
 ///
 /// Shared memory's bandwidth is the limit: an entry costs a warp one broadcast and `X` loads, which
-/// have no bank conflicts. One stage fills while the other is read.
+/// have no bank conflicts. The two filters of a *couple* share the loads of the columns that both have. One
+/// stage fills while the other is read.
 ///
 /// # Safety
 /// The launch, the program and the lengths fit the tiling.
@@ -30,10 +31,11 @@ type Masks = [u64; 2];
     max_threads = 1024,
     min_blocks = 1,
     for (T, I, V, F, X) in [
-        (f32, 1, 4, 4, 2), (f32, 1, 4, 4, 4), (f32, 1, 4, 4, 5), (f32, 1, 4, 4, 6), (f32, 1, 4, 2, 12),
+        (f32, 1, 4, 4, 2), (f32, 1, 4, 4, 4), (f32, 1, 4, 4, 5), (f32, 1, 4, 4, 6),
+        (f32, 1, 4, 4, 7), (f32, 1, 4, 2, 12),
         (f64, 1, 2, 2, 2), (f64, 1, 2, 2, 4), (f64, 1, 2, 2, 5), (f64, 1, 2, 2, 6), (f64, 1, 2, 1, 12),
-        (f16, 2, 4, 2, 2), (f16, 2, 4, 2, 4), (f16, 2, 4, 2, 5), (f16, 2, 4, 2, 6),
-        (bf16, 2, 4, 2, 2), (bf16, 2, 4, 2, 4), (bf16, 2, 4, 2, 5), (bf16, 2, 4, 2, 6),
+        (f16, 2, 4, 2, 2), (f16, 2, 4, 2, 4), (f16, 2, 4, 2, 6),
+        (bf16, 2, 4, 2, 2), (bf16, 2, 4, 2, 4), (bf16, 2, 4, 2, 6),
     ],
 )]
 pub unsafe fn direct_tiled<
@@ -71,6 +73,11 @@ pub unsafe fn direct_tiled<
                 stager.begin(program, begun, 1 - stage);
             }
             unroll!(for slot in 0..F => if slot == 0 || (slot as u32) < tiling.slots {
+                if has_couples(size_of::<T>(), X) && slot % 2 == 0 && (slot as u32) < tiling.coupled {
+                    let list = tiling.first_couple + warp() * (F / 2) as u32 + (slot / 2) as u32;
+                    let list = tiling.lists(stage).read_unchecked(list as usize);
+                    add_common::<T, I, X>(&tiling, stage, list, open, &mut sums[slot..]);
+                }
                 let list = tiling.lists(stage).read_unchecked(warp() as usize * F + slot);
                 add_list::<T, I, X>(&tiling, stage, list, open, &mut sums[slot]);
                 // A filter's outputs leave as soon as they are whole, while other sums go on.
@@ -177,7 +184,7 @@ unsafe fn add_list<T: Element, const I: usize, const X: usize>(
     // SAFETY: the list is in the segment, and starts at an even entry.
     unsafe {
         let read = |next: u32| entries.read_vector_unchecked::<2>(next as usize);
-        if const { size_of::<[[T; I]; X]>() > 24 } {
+        if const { size_of::<[[T; I]; X]>() > 28 } {
             // One entry has loads enough: putting them a turn ahead took 58.4 us against 57.9.
             while next < end & !1 {
                 keep_rolled();
@@ -206,6 +213,41 @@ unsafe fn add_list<T: Element, const I: usize, const X: usize>(
     }
 }
 
+/// Adds a list whose entries come in twos that read the same pixels: one for each of the first two `sums`.
+#[inline(always)]
+unsafe fn add_common<T: Element, const I: usize, const X: usize>(
+    tiling: &Tiling,
+    stage: u32,
+    list: List,
+    open: Masks,
+    sums: &mut [Sums<T, I, X>],
+) {
+    let cells = skip_bytes(tiling.cells::<T>(stage), (lane() * size_of::<[T; I]>()) as u32);
+    let (mut next, end) = (u32::from(list.start), u32::from(list.end));
+    // SAFETY: the list is in the segment, and starts at an even entry.
+    let read = |next: u32| unsafe {
+        let [first, [weight, _]] =
+            tiling.segment::<[T::Accumulator; 2]>(stage).read_vector_unchecked(next as usize);
+        (Term::<T, I, X>::read(cells, first, open), weight)
+    };
+    let mut add = |(term, weight): (Term<T, I, X>, _)| {
+        term.add_to(&mut sums[0]);
+        Term { weight, ..term }.add_to(&mut sums[1]);
+    };
+    // As in `add_list`, a turn ends with the loads for the next.
+    if next < end {
+        let mut both = read(next);
+        next += 2;
+        while next < end {
+            keep_rolled();
+            add(both);
+            both = read(next);
+            next += 2;
+        }
+        add(both);
+    }
+}
+
 /// One entry's weight, and the lane's pixels under it.
 struct Term<T: Element, const I: usize, const X: usize> {
     weight: T::Accumulator,
@@ -228,7 +270,7 @@ impl<T: Element, const I: usize, const X: usize> Term<T, I, X> {
             open.map(|mask| mask.wrapping_shr(code) as u32),
         );
         let mut term = Self { weight, cells: [[T::zeroed(); I]; X], open };
-        unroll!(for j in 0..X => if !Self::MASKS_LOADS || term.is_open(j) {
+        unroll!(for j in 0..X => if !Self::MASKS_LOADS || term.open_bit(j) != 0 {
             // SAFETY: a row has the cells that any tap reaches from the tile.
             term.cells[j] = unsafe { row.read_vector_unchecked(j * LANES * I) };
         });
@@ -237,15 +279,18 @@ impl<T: Element, const I: usize, const X: usize> Term<T, I, X> {
 
     /// One instruction turns a mask's bits into predicates, so a closed tap costs nothing more.
     #[inline(always)]
-    fn is_open(&self, j: usize) -> bool {
-        self.open[j / mask_depth(X)] >> (j % mask_depth(X)) & 1 == 1
+    fn open_bit(&self, j: usize) -> u32 {
+        self.open[j / mask_depth(X)] & 1 << (j % mask_depth(X))
     }
 
     #[inline(always)]
     fn add_to(&self, sums: &mut Sums<T, I, X>) {
         unroll!(for j in 0..X => unroll!(for i in 0..I => {
-            let sum = math::fma(self.weight, self.cells[j][i].widen(), sums[j][i]);
-            sums[j][i] = if Self::MASKS_LOADS || self.is_open(j) { sum } else { sums[j][i] };
+            let (pixel, sum) = (self.cells[j][i].widen(), &mut sums[j][i]);
+            *sum = match Self::MASKS_LOADS {
+                true => math::fma(self.weight, pixel, *sum),
+                false => self.weight.fma_if(pixel, *sum, self.open_bit(j)),
+            };
         }));
     }
 }
@@ -298,6 +343,7 @@ unsafe fn write_outputs<T: Element, const I: usize, const X: usize>(
     features: GlobalMut<T>,
 ) {
     let (first, bias) = (tables.first_output(), fused.bias(filter));
+    let plane = grid.weave.plane(layout, filter);
     unroll!(for i in 0..I => {
         let first = first + i * grid.images as usize * image_outputs;
         if i > 0 && first >= features.len() {
@@ -305,7 +351,7 @@ unsafe fn write_outputs<T: Element, const I: usize, const X: usize>(
         }
         // The last image of an odd batch has no partner.
         let end = if i == 0 { u32::MAX } else { (features.len() - first).min(u32::MAX as usize) as u32 };
-        let start = first + filter as usize * layout.output_plane.get() as usize;
+        let start = first + plane;
         // SAFETY: an image that has the first filter's output has every filter's, and the residual is
         // as long as the output.
         unsafe {

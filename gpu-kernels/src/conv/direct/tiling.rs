@@ -18,6 +18,13 @@ pub const fn mask_depth(depth: usize) -> usize {
     if depth > 7 { depth / 2 } else { depth }
 }
 
+/// Whether an instance lets couples of filters share loads. On an H100, `n32c128h28k128r3` with 90% zeros gains 5%
+/// by that in `f32`, and nothing in the other types. At a `depth` of 2 it costs up to 8%.
+#[must_use]
+pub const fn has_couples(element_bytes: usize, depth: usize) -> bool {
+    element_bytes == 4 && depth > 2
+}
+
 /// How a convolution is cut into blocks, and how a block lays out its shared memory.
 ///
 /// A block takes a *tile* of positions and a *band* of filters. A *section* is one or more whole
@@ -51,6 +58,10 @@ pub struct Tiling {
     pub owners: u32,
     /// The most filters that a warp has.
     pub slots: u32,
+    /// The slots that are in couples.
+    pub coupled: u32,
+    /// Where the couples' lists start among a segment's.
+    pub first_couple: u32,
     /// `V - 1` if rows are copied from the vector that their plane starts in, and otherwise 0.
     pub skew: u32,
     /// Bytes before the first stage.
@@ -140,7 +151,7 @@ pub struct List {
 /// The filter, in the order that blocks read it.
 ///
 /// Each chunk of each band has a *segment*: the next [`Chunk`], a [`List`] for each slot of each warp,
-/// and the entries.
+/// then one for each of their couples if there are any, and the entries.
 /// An entry is two accumulators wide: a weight, then its [code](SHIFT_BITS).
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
