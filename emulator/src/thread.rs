@@ -75,16 +75,16 @@ pub fn exchange<T: Pod, R>(name: &'static str, value: T, look: impl FnOnce(&[T],
 }
 
 /// Hides an asynchronous instruction's `result` until [`deliver`]. Meanwhile its floats are NaN.
-pub fn withhold<T: Pod>(result: &mut T) {
-    let bytes = bytemuck::bytes_of_mut(result);
+pub fn withhold<T: Pod>(result: &mut [T]) {
+    let bytes: &mut [u8] = bytemuck::cast_slice_mut(result);
     let hidden = (bytes.as_ptr().addr(), bytes.to_vec());
     Block::with(|block| block.threads[block.running].withheld.push(hidden));
     bytes.fill(0xFF);
 }
 
 /// Gives `result` what was last withheld from it, if anything.
-pub fn deliver<T: Pod>(result: &mut T) {
-    let bytes = bytemuck::bytes_of_mut(result);
+pub fn deliver<T: Pod>(result: &mut [T]) {
+    let bytes: &mut [u8] = bytemuck::cast_slice_mut(result);
     let place = (bytes.as_ptr().addr(), bytes.len());
     Block::with(|block| {
         let withheld = &mut block.threads[block.running].withheld;

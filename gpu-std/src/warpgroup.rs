@@ -31,7 +31,7 @@
 
 use crate::Shared;
 use crate::arch::wgmma as arch;
-pub use crate::arch::wgmma::{Format, fence_operands, wait};
+pub use crate::arch::wgmma::{Format, fence_operands, settle, wait};
 use crate::mma::Row;
 
 /// A thread's share of a product.
@@ -58,6 +58,13 @@ impl Lines {
     #[must_use]
     pub fn swizzled(rows: Shared<Row>, first: usize, pitch: usize) -> Self {
         Self([Self::new(rows, first, pitch).0[0], arch::SWIZZLED])
+    }
+
+    /// The same operand, so many `rows` on.
+    #[inline(always)]
+    #[must_use]
+    pub fn skip(self, rows: u32) -> Self {
+        Self([self.0[0] + rows, self.0[1]])
     }
 }
 
@@ -86,6 +93,7 @@ pub const fn swizzle(strip: usize, row: usize) -> usize {
 /// - Each line lies in the array that its [`Lines`] were made from. Since writing it, the writer has
 ///   called [`fence_operands`], and then met the warpgroup at a barrier.
 /// - Each thread goes on to [`wait`] with these `sums`, and until then neither uses, moves nor drops them.
+///   It may begin more products on them.
 /// - Nothing writes the lines until every warp's [`wait`] has returned.
 #[inline(always)]
 #[track_caller]
@@ -128,6 +136,33 @@ pub unsafe fn begin_across<const ROWS: bool, const COLUMNS: bool>(
         let [a, b] = operands(i);
         // SAFETY: as the caller promises.
         unsafe { arch::start::<ROWS, COLUMNS>(format, a.0, b.0, keep || i > 0, sums) }
+    });
+    arch::commit(sums);
+}
+
+/// [`begin`] for rows that are *held* in registers, and for 64, 96 or 128 columns.
+///
+/// Each warp holds its 16 rows as [`mma`](crate::mma)'s `a`. There are half as many `sums` as columns.
+///
+/// # Safety
+/// As for [`begin`], but threads differ in their rows too.
+#[inline(always)]
+#[track_caller]
+pub unsafe fn begin_held(
+    format: Format,
+    count: usize,
+    operands: impl Fn(usize) -> ([u32; 4], Lines),
+    keep: bool,
+    sums: &mut [f32],
+) {
+    assert!(matches!(count, 1..=16), "from 1 to 16 products begin together");
+    assert!(matches!(sums.len(), 32 | 48 | 64), "a product has 64, 96 or 128 columns");
+    crate::unroll!(for i in 0..16 => if i < count { arch::settle(operands(i).0) });
+    arch::open(sums);
+    crate::unroll!(for i in 0..16 => if i < count {
+        let (a, b) = operands(i);
+        // SAFETY: as the caller promises.
+        unsafe { arch::start_held(format, a, b.0, keep || i > 0, sums) }
     });
     arch::commit(sums);
 }

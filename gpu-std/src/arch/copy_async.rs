@@ -16,12 +16,11 @@ use warpsmith_emulator::{global, shared};
 pub unsafe fn begin<V: Pod>(to: u32, from: u64, wanted: bool) {
     twins! {
         gpu: {
-            let read = if wanted { size_of::<V>() as u32 } else { 0 };
             macro_rules! copy {
                 ($cache:literal) => {
                     asm!(
-                        concat!("cp.async", $cache, ".shared.global [{}], [{}], {}, {};"),
-                        in(reg32) to, in(reg64) from, const size_of::<V>(), in(reg32) read,
+                        concat!("{{.reg .pred p; setp.eq.u32 p, {3}, 0; cp.async", $cache, ".shared.global [{0}], [{1}], {2}, p;}}"),
+                        in(reg32) to, in(reg64) from, const size_of::<V>(), in(reg32) u32::from(wanted),
                         options(nostack),
                     )
                 };

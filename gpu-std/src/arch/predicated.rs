@@ -141,6 +141,40 @@ pub unsafe fn load_masked<T: Pod, W: Pod>(address: u64, stride: u32, mask: u32, 
     }
 }
 
+/// The value that lies `offset` elements past `address`, as in [`load_four`], or zero if `barred` is not.
+///
+/// # Safety
+/// As for [`load_or_zero`], if it reads.
+#[inline(always)]
+#[track_caller]
+pub unsafe fn load_unless<T: Pod, W: Pod>(address: u64, offset: u32, barred: u32) -> W {
+    twins! {
+        gpu: {
+            macro_rules! load {
+                ($type:literal, $word:ty, $class:ident) => {{
+                    let mut word: $word = 0;
+                    core::arch::asm!(
+                        concat!(
+                            "{{.reg .pred p; .reg .b64 a; setp.eq.u32 p, {3}, 0; mul.wide.u32 a, {2}, {4};",
+                            " add.s64 a, a, {1}; @p ld.global.nc", $type, " {0}, [a];}}"
+                        ),
+                        inout($class) word, in(reg64) address, in(reg32) offset, in(reg32) barred, const size_of::<T>(),
+                        options(readonly, nostack),
+                    );
+                    core::mem::transmute_copy(&word)
+                }};
+            }
+            match size_of::<T>() {
+                2 => load!(".u16", u32, reg32),
+                4 => load!(".b32", u32, reg32),
+                _ => load!(".b64", u64, reg64),
+            }
+        },
+        // SAFETY: the caller vouches for a value that is not barred.
+        cpu: unsafe { load_masked::<T, W>(address, offset, u32::from(barred == 0) << 1, 1) },
+    }
+}
+
 /// Writes `value` where [`load_masked`] would read.
 ///
 /// # Safety

@@ -14,13 +14,24 @@ pub enum Format {
     Bf16,
 }
 
-/// `asm!` that changes all 64 `sums`, which its text lists between `before` and `after`.
+/// `asm!` that changes all `sums`, 32, 48 or 64, which its text lists between `before` and `after`.
 #[cfg(target_arch = "nvptx64")]
 macro_rules! on_sums {
-    ($sums:ident, $before:expr, $after:expr $(, $($operands:tt)+)?) => {
+    (32 $($all:tt)*) => { on_sums!(@more [] $($all)*) };
+    (48 $($all:tt)*) => { on_sums!(@more [32 33 34 35 36 37 38 39 40 41 42 43 44 45 46 47] $($all)*) };
+    (64 $($all:tt)*) => {
+        on_sums!(@more [32 33 34 35 36 37 38 39 40 41 42 43 44 45 46 47 48 49 50 51 52 53 54 55 56 57 58 59 60 61 62 63] $($all)*)
+    };
+    ($sums:ident, $($rest:tt)*) => {
+        match $sums.len() {
+            32 => { on_sums!(32 $sums, $($rest)*); }
+            48 => { on_sums!(48 $sums, $($rest)*); }
+            _ => { on_sums!(64 $sums, $($rest)*); }
+        }
+    };
+    (@more [$($more:literal)*] $sums:ident, $before:expr, $after:expr $(, $($operands:tt)+)?) => {
         on_sums!(@list $sums, $before, $after, [$($($operands)+,)?]
-            1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32
-            33 34 35 36 37 38 39 40 41 42 43 44 45 46 47 48 49 50 51 52 53 54 55 56 57 58 59 60 61 62 63)
+            1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 $($more)*)
     };
     (@list $sums:ident, $before:expr, $after:expr, [$($operands:tt)*] $($i:literal)*) => {
         convergent!(
@@ -53,10 +64,14 @@ pub fn fence_operands() {
 /// Orders the thread's use of `sums` before the products that follow.
 #[inline(always)]
 #[track_caller]
-pub fn open(_sums: &mut [f32; 64]) {
+pub fn open(sums: &mut [f32]) {
     twins! {
-        gpu: { on_sums!(_sums, "wgmma.fence.sync.aligned; // ", ""); },
-        cpu: meet("warpgroup::begin"),
+        gpu: on_sums!(sums, "wgmma.fence.sync.aligned; // ", ""),
+        cpu: {
+            meet("warpgroup::begin");
+            // Products may follow others that are still under way.
+            thread::deliver(sums);
+        },
     }
 }
 
@@ -78,7 +93,7 @@ pub unsafe fn start<const A: bool, const B: bool>(
             macro_rules! start {
                 ($shape:literal, $transposes:literal $(, $($more:tt)*)?) => {{
                     on_sums!(
-                        sums,
+                        64 sums,
                         concat!("{{.reg .pred p; setp.ne.u32 p, {keep}, 0; wgmma.mma_async.sync.aligned.m64n128", $shape, " "),
                         concat!(", {a}, {b}, p, 1, 1", $transposes, ";}}"),
                         a = in(reg64) bytemuck::cast::<_, u64>(a), b = in(reg64) bytemuck::cast::<_, u64>(b),
@@ -92,13 +107,71 @@ pub unsafe fn start<const A: bool, const B: bool>(
                 Format::Bf16 => start!("k16.f32.bf16.bf16", ", {ta}, {tb}", ta = const A as u32, tb = const B as u32),
             }
         },
-        cpu: emulate(format, (a, A), (b, B), keep, sums),
+        cpu: {
+            let row = rank() % 128 / 32 * 16 + rank() % 32 / 4;
+            emulate(format, [line(format, (a, A), row), line(format, (a, A), row + 8)], (b, B), keep, sums);
+        },
+    }
+}
+
+/// [`start`] for a left operand in registers, and twice as many columns as there are `sums`.
+///
+/// # Safety
+/// As for [`begin_held`](crate::warpgroup::begin_held), between [`open`] and [`commit`].
+#[inline(always)]
+#[track_caller]
+pub unsafe fn start_held(format: Format, a: [u32; 4], b: [u32; 2], keep: bool, sums: &mut [f32]) {
+    twins! {
+        gpu: {
+            macro_rules! start {
+                ($len:tt, $columns:literal, $shape:literal, $transpose:literal) => {{
+                    on_sums!(
+                        $len sums,
+                        concat!("{{.reg .pred p; setp.ne.u32 p, {keep}, 0; wgmma.mma_async.sync.aligned.m64n", $columns, $shape, " "),
+                        concat!(", {{{a0},{a1},{a2},{a3}}}, {b}, p, 1, 1", $transpose, ";}}"),
+                        a0 = in(reg32) a[0], a1 = in(reg32) a[1], a2 = in(reg32) a[2], a3 = in(reg32) a[3],
+                        b = in(reg64) bytemuck::cast::<_, u64>(b), keep = in(reg32) u32::from(keep)
+                    );
+                }};
+                ($len:tt, $columns:literal) => {
+                    match format {
+                        Format::Tf32 => start!($len, $columns, "k8.f32.tf32.tf32", ""),
+                        Format::F16 => start!($len, $columns, "k16.f32.f16.f16", ", 0"),
+                        Format::Bf16 => start!($len, $columns, "k16.f32.bf16.bf16", ", 0"),
+                    }
+                };
+            }
+            match sums.len() {
+                32 => start!(32, 64),
+                48 => start!(48, 96),
+                _ => start!(64, 128),
+            }
+        },
+        cpu: {
+            let rows = thread::exchange("warpgroup::begin", a, |lanes, lane| {
+                let word = |half: usize, k: usize| lanes[lane / 4 * 4 + k % 4][half + k / 4 * 2];
+                [0, 1].map(|half| values(format, core::array::from_fn(|k| word(half, k))))
+            });
+            emulate(format, rows, (b, false), keep, sums);
+        },
+    }
+}
+
+/// Has the compiler work out a held operand here, and so free the registers that it was made from.
+#[inline(always)]
+pub fn settle(_a: [u32; 4]) {
+    twins! {
+        gpu: core::arch::asm!(
+            "// {} {} {} {}",
+            in(reg32) _a[0], in(reg32) _a[1], in(reg32) _a[2], in(reg32) _a[3], options(nostack),
+        ),
+        cpu: (),
     }
 }
 
 /// Makes one group of the products that have started. The emulator then hides their sums.
 #[inline(always)]
-pub fn commit(_sums: &mut [f32; 64]) {
+pub fn commit(_sums: &mut [f32]) {
     twins! {
         gpu: { convergent!("wgmma.commit_group.sync.aligned;", options(nostack)); },
         cpu: thread::withhold(_sums),
@@ -110,9 +183,9 @@ pub fn commit(_sums: &mut [f32; 64]) {
 /// It takes the `sums` that they add to, which keeps the compiler from reading those any sooner.
 #[inline(always)]
 #[track_caller]
-pub fn wait(sums: &mut [f32; 64]) {
+pub fn wait(sums: &mut [f32]) {
     twins! {
-        gpu: { on_sums!(sums, "wgmma.wait_group.sync.aligned 0; // ", ""); },
+        gpu: on_sums!(sums, "wgmma.wait_group.sync.aligned 0; // ", ""),
         cpu: {
             meet("warpgroup::wait");
             thread::deliver(sums);
@@ -127,24 +200,26 @@ fn meet(name: &'static str) {
     thread::exchange(name, 0_u8, |_, _| ());
 }
 
-/// The warp reads each line once, and its lanes then show them to one another.
+#[cfg(not(target_arch = "nvptx64"))]
+fn rank() -> u32 {
+    let ([x, y, z], [width, height, _]) = (thread::thread_idx(), thread::block_dim());
+    x + width * (y + height * z)
+}
+
+/// Multiplies the lane's two `rows`. The warp reads each column once, and its lanes then show them to one another.
 #[cfg(not(target_arch = "nvptx64"))]
 #[track_caller]
 fn emulate(
     format: Format,
-    a: ([u32; 2], bool),
+    rows: [[f32; 16]; 2],
     b: ([u32; 2], bool),
     keep: bool,
-    sums: &mut [f32; 64],
+    sums: &mut [f32],
 ) {
-    let ([x, y, z], [width, height, _]) = (thread::thread_idx(), thread::block_dim());
-    let rank = x + width * (y + height * z);
-    let row = rank % 128 / 32 * 16 + rank % 32 / 4;
-    let rows = [line(format, a, row), line(format, a, row + 8)];
     for (quarter, sums) in (0..).zip(sums.as_chunks_mut::<16>().0) {
         thread::exchange(
             "warpgroup::begin",
-            line(format, b, 32 * quarter + rank % 32),
+            line(format, b, 32 * quarter + rank() % 32),
             |columns, lane| {
                 for (i, sum) in sums.iter_mut().enumerate() {
                     let (row, column) =
@@ -174,5 +249,10 @@ fn line(format: Format, ([word, rest], transposed): ([u32; 2], bool), index: u32
         let rows = if swizzled { [8 * index, 8 * index + 1] } else { [index, pitch + index] };
         bytemuck::cast::<[[u32; 4]; 2], _>(rows.map(|row| shared::read_fenced(address(row))))
     };
+    values(format, words)
+}
+
+#[cfg(not(target_arch = "nvptx64"))]
+fn values(format: Format, words: [u32; 8]) -> [f32; 16] {
     bytemuck::cast(words.map(|word| super::mma::values(format, word)))
 }

@@ -48,8 +48,9 @@ impl<T: Pod> Shared<T> {
     ) {
         const { assert!(matches!(size_of::<[T; N]>(), 4 | 8 | 16), "a copy has 4, 8 or 16 bytes") };
         let width = size_of::<[T; N]>();
-        // The hardware wants an aligned address even when it reads nothing.
-        let from = if wanted { source.address_of::<N>(from, width) } else { 0 };
+        // The hardware wants an aligned address even when it reads nothing. A scalar always has one.
+        let is_aligned = N == 1 && align_of::<T>() == width && !crate::arch::EMULATED;
+        let from = if wanted || is_aligned { source.address_of::<N>(from, width) } else { 0 };
         // SAFETY: the caller vouches for both vectors.
         unsafe { arch::begin::<[T; N]>(self.address_of::<N>(to, width), from, wanted) }
     }

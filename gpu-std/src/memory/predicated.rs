@@ -78,6 +78,21 @@ impl<T: Pod> Global<T> {
         words
     }
 
+    /// Element `first + offset`, or zero if `barred` is not. It comes as in [`Self::read_strided`].
+    ///
+    /// The sum wraps around. Reads that share `first` take one instruction each for their address.
+    ///
+    /// # Safety
+    /// An element that it reads is in bounds.
+    #[inline(always)]
+    #[track_caller]
+    pub unsafe fn read_unless<W: Pod>(self, first: usize, offset: u32, barred: u32) -> W {
+        const { assert!(size_of::<W>() == size_of::<T>().next_multiple_of(4)) };
+        let address = self.masked_address::<2>(first, offset, u32::from(barred == 0) << 1);
+        // SAFETY: the caller vouches for the element.
+        unsafe { predicated::load_unless::<T, W>(address, offset, barred) }
+    }
+
     /// # Safety
     /// The elements that it reads are in bounds.
     #[inline(always)]
