@@ -17,7 +17,7 @@ use warpsmith_kernels::conv::dense::sweep::Sweep;
 use warpsmith_kernels::conv::dense::tiling::{
     DeepPatch, Flat, FlatPixels, LightPatch, Paired, Patch, Small, Square, Stem, Tall, Wide,
 };
-use warpsmith_kernels::conv::{Divisor, fused};
+use warpsmith_kernels::conv::{Divisor, WideDivisor, fused};
 use warpsmith_std::mma::Row;
 use warpsmith_std::{Global, GlobalMut};
 
@@ -198,14 +198,17 @@ impl<T: Element> Dense<T> {
             false => pack_filter::<T::Baseline>(),
         };
         for (packed, Pass { sweep, tiled: Tiled { tile, .. }, .. }) in passes {
-            let launch = Launch::new(packed.len() / (tile.planes * tile.rows), PACK_THREADS);
+            let launch =
+                Launch::covering(packed.len() / tile.planes * (tile.depth / UNIT), PACK_THREADS);
             let view = tile.view(sweep);
             let (schedule, _) = tile.schedule(gpu, &view, Product::Sweep);
             let (rows, units, run) =
                 (Divisor::new(tile.rows as u32), (tile.depth / UNIT) as u32, tile.run as u32);
-            // SAFETY: the weights fit the sweep, and `packed` has a stage for each block.
+            let runs =
+                WideDivisor::new(schedule.stages.get() as usize * tile.depth / tile.run.max(UNIT));
+            // SAFETY: the weights fit the sweep, and `packed` has those stages.
             unsafe {
-                gpu.run(kernel, launch, (view, schedule, rows, units, run, weights, packed))
+                gpu.run(kernel, launch, (view, schedule, rows, units, run, runs, weights, packed))
             }?;
         }
         Ok(())

@@ -14,46 +14,56 @@ use super::tiling::{
 };
 use super::{copied, patch};
 use crate::conv::fused::Fused;
-use crate::conv::{Divisor, Element};
+use crate::conv::{Divisor, Element, WideDivisor};
 
 /// Threads in a block of [`pack_filter`].
 pub const PACK_THREADS: u32 = 256;
+/// The lines that its lanes take together. An H100 updates 512 by 512 by 9 `f32` in 19 us, 32 with 4, and 21 with 16.
+const ABREAST: u32 = 8;
 
 /// Encodes `filter` as the stages that [`dense_sweep`] copies, for a tiling with these `rows`, `units` and `run`.
+///
+/// A thread takes a unit. Lanes take a few lines of one run after another, of which a tile has so many
+/// `runs` of a unit or more. So they read all taps of a channel together, and write whole lines of the cache.
 ///
 /// # Safety
 /// `filter` fits `sweep`, and `packed` holds each stage of each tile down each group of `schedule`.
 #[kernel(threads = PACK_THREADS, for P in [Split, Tf32, f64, F64Sm90, f16, bf16])]
+#[allow(clippy::too_many_arguments, reason = "most are sizes of the tiling")]
 pub unsafe fn pack_filter<P: Precision>(
     sweep: Sweep,
     schedule: Schedule,
     rows: Divisor,
     units: u32,
     run: u32,
+    runs: WideDivisor,
     filter: Global<P::Element>,
     packed: GlobalMut<Row>,
 ) {
-    let (stage, planes) = (thread::block_idx_x(), P::PARTS * units as usize);
-    let (tile, depth) = schedule.stages.div_rem(stage);
-    let (group, down) = schedule.down.div_rem(tile);
-    for item in thread::strided(block::rank(), units * rows.get(), PACK_THREADS) {
-        let (unit, line) = rows.div_rem(item);
-        let (row, mut weights) = (down * rows.get() + line, [P::Word::zeroed(); UNIT]);
-        unroll!(for half in 0..2 => {
-            let (channel, tap) = sweep.element(depth * units + unit, 4 * half as u32, run);
-            let count = if row < sweep.rows.get() { sweep.channels.get() as i32 - channel as i32 } else { 0 };
-            let first = sweep.weight(group, row, channel, tap);
-            // SAFETY: it reads weights of the group's rows and channels.
-            let four: [_; 4] = unsafe { filter.read_strided(first, sweep.channel_pitch as u32, count) };
-            unroll!(for i in 0..4 => weights[4 * half + i] = four[i]);
-        });
-        let parts = P::encode(weights);
-        each!(for part in 0..P::PARTS => {
-            let index = (stage as usize * planes + part * units as usize) * rows.get() as usize + item as usize;
-            // SAFETY: the block's stage has that plane and line.
-            unsafe { packed.write_unchecked(index, parts[part]) };
-        });
+    let (index, in_run) = (thread::index_1d(), (run / UNIT as u32).max(1).ilog2());
+    if index >= packed.len() / P::PARTS {
+        return;
     }
+    let (rest, number) = runs.div_rem(index / ABREAST as usize);
+    let (tile, line) = rows.div_rem(ABREAST * (rest >> in_run) as u32 + index as u32 % ABREAST);
+    let unit = (number as u32) << in_run | rest as u32 & ((1 << in_run) - 1);
+    let (group, down) = schedule.down.div_rem(tile);
+    let (row, mut weights) = (down * rows.get() + line, [P::Word::zeroed(); UNIT]);
+    unroll!(for half in 0..2 => {
+        let (channel, tap) = sweep.element(unit, 4 * half as u32, run);
+        let count = if row < sweep.rows.get() { sweep.channels.get() as i32 - channel as i32 } else { 0 };
+        let first = sweep.weight(group, row, channel, tap);
+        // SAFETY: it reads weights of the group's rows and channels.
+        let four: [_; 4] = unsafe { filter.read_strided(first, sweep.channel_pitch as u32, count) };
+        unroll!(for i in 0..4 => weights[4 * half + i] = four[i]);
+    });
+    let (stage, parts) =
+        (tile * schedule.stages.get() + (unit >> units.trailing_zeros()), P::encode(weights));
+    each!(for part in 0..P::PARTS => {
+        let plane = (stage as usize * P::PARTS + part) * units as usize + (unit & (units - 1)) as usize;
+        // SAFETY: the stage has that plane and line.
+        unsafe { packed.write_unchecked(plane * rows.get() as usize + line as usize, parts[part]) };
+    });
 }
 
 /// Writes the pixels of `target` that `sweep` reaches, after the `fused` steps.
