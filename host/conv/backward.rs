@@ -195,9 +195,12 @@ impl<T: Element> Backward<T> {
             (self, gradient.into(), of_values.into());
         self.check(gradient, "of_values", &out, places.len())?;
         // SAFETY: the arrays are checked, and hold something. The places lie in the filter.
-        self.correlate(images.into(), gradient, out, |images, gradient, out, room| unsafe {
+        self.correlate(images.into(), gradient, out, |images, gradient, mut out, room| unsafe {
             if let Some(each) = &self.of_entries {
                 return each.run(gpu, places.view(), images, gradient, out);
+            }
+            if of_filter.run_at(gpu, places.view(), images, gradient, out.view_mut())? {
+                return Ok(());
             }
             of_filter.run(gpu, images, gradient, self.fit(room, self.shape.filter_len())?)?;
             scalar::pick(gpu, places.view(), room.view(), out)

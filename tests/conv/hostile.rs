@@ -68,7 +68,7 @@ fn lens(shape: &Shape) -> [usize; 4] {
 }
 
 /// A shape with small arrays, but a stride, dilation or padding of a million or more.
-fn stretched(rng: &mut Rng) -> Shape {
+pub fn stretched(rng: &mut Rng) -> Shape {
     let is_stretched = |shape: &Shape| {
         let steps = [shape.stride, shape.dilation, shape.padding[0], shape.padding[1]];
         lens(shape).iter().all(|len| (1..2000).contains(len))

@@ -9,6 +9,7 @@ mod convert;
 mod csr;
 mod dense;
 mod direct;
+mod held;
 mod hostile;
 mod large;
 mod lowering;

@@ -90,25 +90,17 @@ fn every_tiling_of_f64_is_right() -> Result<()> {
 fn pixels_are_copied_from_aligned_arrays_and_gathered_from_others() -> Result<()> {
     let shape = Geometry::new([3, 150, 8, 11], [70, 1, 1]).check()?;
     let rng = &mut Rng::with_seed(1);
-    let [x, w, dy] = [shape.input_len(), shape.filter_len(), shape.output_len()]
-        .map(|len| random::<f16>(rng, len, 0.0));
+    let [x, w] = [shape.input_len(), shape.filter_len()].map(|len| random::<f16>(rng, len, 0.0));
     on(hopper(), || {
         let (device, filter) = (gpu().with_multiprocessors(3), gpu().upload(&w)?);
         let plan =
             device.conv2d_with(&shape, &filter, dense().kernel("dense_sweep_f16_flat_pixels"))?;
-        let options = dense().kernel("dense_gradient_f16_square_pixels");
-        let backward = device.conv2d_backward_with(&shape, &filter, options)?;
         let features = expected(&plan, &x, &HostCsr::full(shape.filter_size(), &w));
-        let mut weights: Vec<_> =
-            (0..w.len()).map(|i| weight_gradient(&shape, &x, &dy, i)).collect();
-        weights.iter_mut().for_each(|sum| sum.on_tensor_cores::<f16>(false));
-        for skips in [[8, 0], [4, 0], [0, 1]] {
-            let (images, gradient) =
-                (Offset::upload(&x, skips[0])?, Offset::upload(&dy, skips[1])?);
-            assert_eq!(compare(&forward(&plan, images.view())?, &features), Ok(()));
-            let mut found = Offset::poisoned(w.len(), 1);
-            backward.filter_gradient(images.view(), gradient.view(), found.view_mut())?;
-            assert_eq!(compare(&found.download()?, &weights), Ok(()));
+        for skip in [8, 4] {
+            assert_eq!(
+                compare(&forward(&plan, Offset::upload(&x, skip)?.view())?, &features),
+                Ok(())
+            );
         }
         Ok(())
     })
@@ -136,43 +128,6 @@ fn shared_tiles_of_2_byte_gradients_are_joined() -> Result<()> {
         Ok(())
     }
     on(hopper(), || check::<f16>("f16").and(check::<bf16>("bf16")))
-}
-
-#[test]
-fn blocks_keep_to_the_workspace() -> Result<()> {
-    let shape = Geometry::new([8, 128, 14, 14], [128, 3, 3]).padding([1, 1]).check()?;
-    let filter = hopper().upload(&vec![f16::ONE; shape.filter_len()])?;
-    let bytes = 2 * (shape.input_len() + shape.output_len());
-    for (limit, fits) in [(bytes, true), (bytes - 1, false)] {
-        let options = dense().kernel("dense_gradient_f16_square_blocks").workspace_bytes(limit);
-        let backward = hopper().conv2d_backward_with(&shape, &filter, options)?;
-        assert_eq!(format!("{backward:?}").contains("square_blocks"), fits);
-    }
-    Ok(())
-}
-
-#[test]
-fn host_threads_share_the_blocks_of_a_filter_gradient() -> Result<()> {
-    let shape = Geometry::new([2, 3, 6, 6], [4, 3, 3]).check()?;
-    let (device, options) = (hopper(), dense().kernel("dense_gradient_f16_square_blocks"));
-    let backward = &device.conv2d_backward_with(&shape, &device.zeros::<f16>(108)?, options)?;
-    let gradient = &device.upload(&[f16::ONE; 128])?;
-    std::thread::scope(|scope| {
-        for pixel in [1.0, 2.0, 3.0] {
-            scope.spawn(move || {
-                let images = device.upload(&[f16::from_f32(pixel); 216]).unwrap();
-                let mut found = device.zeros(108).unwrap();
-                for _ in 0..4 {
-                    backward.filter_gradient(&images, gradient, &mut found).unwrap();
-                    assert_eq!(
-                        device.download(&found).unwrap(),
-                        [f16::from_f32(32.0 * pixel); 108]
-                    );
-                }
-            });
-        }
-    });
-    Ok(())
 }
 
 #[test]
@@ -205,12 +160,6 @@ fn far_flung_shapes() -> impl Strategy<Value = Shape> {
 
 proptest! {
     #![proptest_config(seeded(40))]
-
-    #[test]
-    fn blocks_take_any_geometry(shape in shapes(), seed: u64) {
-        let options = dense().kernel("dense_gradient_f16_square_blocks");
-        on(hopper(), || differentiate::<f16>(&shape, options, seed))?;
-    }
 
     /// Every phase of a data gradient takes patches, whatever the layer's stride.
     #[test]

@@ -9,7 +9,6 @@ use warpsmith_kernels::conv::dense::sweep::Sweep;
 use warpsmith_kernels::conv::dense::tiling::Gather;
 use warpsmith_std::mma::Row;
 
-use super::blocks;
 use super::tiles::{Product, Tile};
 use crate::Gpu;
 use crate::conv::{MAX_EXTENT, traffic};
@@ -26,9 +25,8 @@ const GATHER: f64 = 0.116;
 const IN_LONG_RUNS: f64 = 0.818;
 const SPLITTING: f64 = 1.69;
 const STRIDING: f64 = 1.14;
-/// Copying one element, and the factor for a stride, which reads half of each sector.
+/// Copying one element.
 const COPY: f64 = 0.04;
-const HALF_SECTORS: f64 = 3.0;
 /// What a block that is alone on its multiprocessor waits in each stage, and for each patch.
 const STAGE_WAIT: f64 = 550.0;
 const PATCH_WAIT: f64 = 1100.0;
@@ -50,10 +48,10 @@ const MEETING: f64 = 3180.0;
 const PARTIAL_BYTE: f64 = 0.0172;
 
 /// The second launch of a filter gradient, and each byte of sums that a multiprocessor reads in it.
-const JOIN: f64 = 4000.0;
+pub const JOIN: f64 = 4000.0;
 const JOINED_BYTE: f64 = 0.03;
 /// The most tiles that it takes, which keeps its threads within 31 bits.
-const MAX_JOINED: usize = 1 << 14;
+pub const MAX_JOINED: usize = 1 << 14;
 
 /// What the time of a product depends on, besides the share.
 #[derive(Clone, Copy)]
@@ -125,19 +123,13 @@ impl Tile {
             Product::Sweep => (self.columns as f64, STAGE_WAIT),
         };
         let gather = match self.gather {
-            Gather::Pixels | Gather::Blocks => COPY * factor(stride > 1, HALF_SECTORS),
+            Gather::Pixels => COPY,
             _ => {
                 GATHER
                     * factor(self.run > 8, IN_LONG_RUNS)
                     * factor(self.split, SPLITTING)
                     * factor(stride > 1, STRIDING)
             }
-        };
-        let blocking = match self.gather {
-            Gather::Blocks => {
-                LAUNCH + traffic::moving::<Row>(gpu.properties(), 2 * blocks::len(view))
-            }
-            _ => 0.0,
         };
         let multiply = (self.rows * self.columns) as f64 / 4096.0
             * self.product_clocks
@@ -166,7 +158,7 @@ impl Tile {
             stages,
             stage: self.depth as f64 * (multiply + lines * gather),
             wait,
-            exposed: blocking + share * traffic::moving::<u8>(gpu.properties(), moved as usize),
+            exposed: share * traffic::moving::<u8>(gpu.properties(), moved as usize),
             weights: WEIGHTS * traffic::uncached(gpu.properties(), packed),
             rereading: traffic::uncached(gpu.properties(), again),
         }

@@ -1,19 +1,17 @@
 //! The gradient of the whole filter.
 
-use warpsmith_kernels::conv::Divisor;
-use warpsmith_kernels::conv::dense::gradient::{
-    Cut, JOIN_THREADS, JOINED, dense_gradient, join_tiles,
-};
+use warpsmith_kernels::conv::dense::gradient::dense_gradient;
+use warpsmith_kernels::conv::dense::join::{Cut, JOIN_THREADS, JOINED, join_tiles, join_values};
 use warpsmith_kernels::conv::dense::schedule::Schedule;
 use warpsmith_kernels::conv::dense::sweep::Sweep;
-use warpsmith_kernels::conv::dense::tiling::{
-    Flat, Gather, Roomy, Small, Square, SquareBlocks, SquarePixels, Stem,
-};
+use warpsmith_kernels::conv::dense::tiling::{Flat, Roomy, Small, Square, Stem};
+use warpsmith_kernels::conv::{Divisor, WideDivisor};
 use warpsmith_std::mma::Row;
 use warpsmith_std::{Global, GlobalMut};
 
+use super::held::Held;
 use super::tiles::{self, Product, Tiled};
-use super::{blocks, cost, prefer, sweep};
+use super::{cost, prefer, sweep};
 use crate::conv::{Element, Method, Options, Shape, scalar, traffic};
 use crate::device::Exclusive;
 use crate::{Buffer, Gpu, Launch, Result, View, ViewMut};
@@ -21,15 +19,16 @@ use crate::{Buffer, Gpu, Launch, Result, View, ViewMut};
 type Parameters<T> =
     (Sweep, Schedule, Global<T>, Global<T>, GlobalMut<T>, GlobalMut<<T as Element>::Accumulator>);
 
-/// The kernel for one shape's filter gradient.
+/// The kernels for one shape's filter gradient. The first that takes the arrays runs.
 #[derive(Debug)]
 pub struct FilterGradient<T: Element> {
     sweep: Sweep,
-    /// The first of these that takes the arrays runs, and else the scalar kernel.
-    tiles: Vec<(Tiled<Parameters<T>>, Schedule)>,
-    /// Empty unless the first of them copies from blocks.
-    blocks: Exclusive<Buffer<Row>>,
+    /// For aligned arrays, and for any.
+    held: [Option<Held>; 2],
+    tiles: Option<(Tiled<Parameters<T>>, Schedule)>,
     scalar: scalar::Gradient<T>,
+    /// For the operands that `held` flattens.
+    room: Exclusive<Buffer<Row>>,
     clocks: f64,
 }
 
@@ -39,31 +38,35 @@ impl<T: Element> FilterGradient<T> {
         let all = instances!(
             dense_gradient, T, gpu, options,
             split: [Small, Square, Flat, Stem],
-            plain: [Small, Square],
-            half: [SquarePixels, SquareBlocks],
+            plain: [Small],
+            half: [],
             double: [Roomy]
         );
         let streaming = traffic::convolving::<T>(gpu.properties(), shape);
-        let tiles = tiles::choose(gpu, all.clone(), &sweep, Product::Gradient, options)
+        let tiles = tiles::choose(gpu, all, &sweep, Product::Gradient, options)
             .map(|(tiled, clocks)| (tiled, traffic::overlap([cost::SLOWED * clocks, streaming])));
-        let (tiles, clocks) = prefer(options, tiles, scalar.clocks).unzip();
-        let gather = tiles.map(|it| it.tile.gather);
-        let spares = all.into_iter().filter(|it| {
-            gather == Some(Gather::Pixels) && matches!(it.tile.gather, Gather::Runs(_))
+        let on_tiles = tiles.map_or(f64::INFINITY, |(_, clocks)| clocks);
+        let held = [true, false].map(|aligned| {
+            let held =
+                Held::choose::<T>(gpu, &sweep, options, aligned).filter(|it| it.clocks < on_tiles);
+            prefer(options, held.map(|it| (it, it.clocks)), scalar.clocks).map(|(it, _)| it)
         });
-        let spare = tiles::choose(gpu, spares, &sweep, Product::Gradient, Options::new());
-        let scheduled = |it: Tiled<_>| (it, it.tile.schedule(gpu, &sweep, Product::Gradient).0);
-        let tiles = tiles.into_iter().chain(spare.map(|(tiled, _)| tiled)).map(scheduled).collect();
-        let blocks =
-            gpu.zeros(if gather == Some(Gather::Blocks) { blocks::len(&sweep) } else { 0 })?;
-        let blocks = Exclusive::new(&gpu.stream, blocks);
+        let (tiles, clocks) = prefer(options, tiles, scalar.clocks).unzip();
+        let clocks = held[0].map(|it| it.clocks).or(clocks).unwrap_or(scalar.clocks);
+        let tiles = tiles.map(|it| (it, it.tile.schedule(gpu, &sweep, Product::Gradient).0));
+        let room = held.iter().flatten().map(|it| it.room(&sweep)).max().unwrap_or(0);
+        let room = Exclusive::new(&gpu.stream, gpu.zeros(room)?);
         gpu.reserve_tiles()?;
-        Ok(Self { sweep, tiles, blocks, clocks: clocks.unwrap_or(scalar.clocks), scalar })
+        Ok(Self { sweep, held, tiles, scalar, room, clocks })
     }
 
     /// Whether a scalar kernel for some of the weights, which takes so many `clocks`, is to be preferred.
     pub fn yields_to(&self, clocks: f64, options: Options) -> bool {
         options.method != Some(Method::Dense) && clocks < self.clocks + cost::LAUNCH
+    }
+
+    fn held_for(&self, operands: [View<T>; 2]) -> Option<&Held> {
+        self.held.iter().flatten().find(|it| it.takes(operands.map(|it| it.address())))
     }
 
     /// Queues the gradient.
@@ -77,39 +80,83 @@ impl<T: Element> FilterGradient<T> {
         gradient: View<T>,
         mut weights: ViewMut<T>,
     ) -> Result<()> {
-        let addresses = images.address() | gradient.address();
-        let Some(&(Tiled { kernel, tile }, schedule)) =
-            self.tiles.iter().find(|(it, _)| it.tile.takes(addresses))
-        else {
+        let (sweep, held) = (self.sweep, self.held_for([gradient, images]));
+        if held.is_none() && self.tiles.is_none() {
             // SAFETY: as the caller promises. Nothing is read through an empty view.
             return unsafe {
                 self.scalar.run(gpu, View::from_raw_parts(gpu, 0, 0), images, gradient, weights)
             };
+        }
+        let (room, scratch) = (&mut *self.room.lock(), &mut *gpu.scratch());
+        let mut partials: ViewMut<T::Accumulator> = scratch.tiles.view_mut().cast()?;
+        let (schedule, sizes, run) = if let Some(held) = held {
+            let outputs = [weights.view_mut().cast()?, partials.view_mut().cast()?];
+            // SAFETY: as the caller promises, and it takes the arrays.
+            unsafe { held.run(gpu, &sweep, [gradient, images], room, outputs) }?;
+            (held.schedule, [held.sizes.filters / 8, held.sizes.threads()], Cut::FRAGMENTS)
+        } else {
+            let (Tiled { kernel, tile }, schedule) = self.tiles.expect("one of the two is there");
+            let arguments = (sweep, schedule, images, gradient, &mut weights, &mut partials);
+            // SAFETY: the caller vouches for the arrays, and a schedule keeps to the scratch.
+            unsafe { gpu.run(kernel, tile.launch(&schedule), arguments) }?;
+            (schedule, [tile.rows, tile.columns / 4], tile.run as u32)
         };
-        let room = &mut *self.blocks.lock();
-        let [images, gradient] = match tile.gather {
-            // SAFETY: as the caller promises. Only 2-byte types have such tiles, and they got the room.
-            Gather::Blocks => unsafe { blocks::fill(gpu, &self.sweep, [images, gradient], room) }?,
-            _ => [images, gradient],
-        };
-        let scratch = &mut *gpu.scratch();
-        let mut partials = scratch.tiles.view_mut().cast()?;
-        let arguments = (self.sweep, schedule, images, gradient, &mut weights, &mut partials);
-        // SAFETY: the caller vouches for the arrays, and a schedule keeps to the scratch.
-        unsafe { gpu.run(kernel, tile.launch(&schedule), arguments) }?;
-
-        let (stages, share) = (schedule.stages.get(), schedule.share.get());
-        if share.is_multiple_of(stages) {
+        if schedule.share.get().is_multiple_of(schedule.stages.get()) {
             return Ok(());
         }
-        let shift = (stages / share / JOINED as u32).clamp(1, 16).ilog2();
-        let [rows, vectors] = [tile.rows, tile.columns / 4].map(|len| Divisor::new(len as u32));
-        let threads = (schedule.total / stages * rows.get() * vectors.get()) << shift;
-        let cut = Cut { rows, vectors, run: tile.run as u32 };
-        let arguments = (self.sweep, schedule, cut, shift, partials.view(), weights);
+        let ([rows, vectors], shift) = (sizes.map(|len| Divisor::new(len as u32)), team(&schedule));
+        let threads =
+            (schedule.total / schedule.stages.get() * rows.get() * vectors.get()) << shift;
+        let arguments =
+            (sweep, schedule, Cut { rows, vectors, run }, shift, partials.view(), weights);
         // SAFETY: the arguments are those of the first launch, and a tile is whole blocks.
         unsafe {
             gpu.run(join_tiles::<T>(), Launch::covering(threads as usize, JOIN_THREADS), arguments)
         }
     }
+
+    /// Queues the gradient of the weights at `places` alone, if the join can pick them. It says whether it has.
+    ///
+    /// # Safety
+    /// As for [`Self::run`]. `values` is as long as `places`, which lie in the filter and are not empty.
+    pub unsafe fn run_at(
+        &self,
+        gpu: &Gpu,
+        places: View<u64>,
+        images: View<T>,
+        gradient: View<T>,
+        mut values: ViewMut<T>,
+    ) -> Result<bool> {
+        let sweep = &self.sweep;
+        // With more places than vectors, it is quicker to join them all.
+        let is_sparse =
+            places.len() <= (sweep.groups * sweep.rows.get()) as usize * sweep.row_pitch / 4;
+        let held = self
+            .held_for([gradient, images])
+            .filter(|it| is_sparse && it.schedule.share.get() < it.schedule.stages.get());
+        let Some(held @ &Held { sizes, schedule, .. }) = held else { return Ok(false) };
+        let (room, scratch) = (&mut *self.room.lock(), &mut *gpu.scratch());
+        let outputs = [values.view_mut().cast()?, scratch.tiles.view_mut().cast()?];
+        let divisors =
+            [sweep.rows, Divisor::new(sizes.weights as u32), Divisor::new(sizes.filters as u32)];
+        let (shift, pitch) = (team(&schedule), WideDivisor::new(sweep.row_pitch));
+        // SAFETY: as the caller promises. Blocks share every tile, so there are fewer places than the scratch has sums.
+        unsafe {
+            held.run(gpu, sweep, [gradient, images], room, outputs)?;
+            let arguments =
+                (schedule, pitch, divisors, shift, places, scratch.tiles.view().cast()?, values);
+            gpu.run(
+                join_values::<T>(),
+                Launch::covering(places.len() << shift, JOIN_THREADS),
+                arguments,
+            )?;
+        }
+        Ok(true)
+    }
+}
+
+/// The logarithm of the lanes that share a sum in the join: enough to read all its terms at once.
+fn team(schedule: &Schedule) -> u32 {
+    let members = schedule.stages.get().div_ceil(schedule.share.get());
+    members.div_ceil(JOINED as u32).min(16).next_power_of_two().ilog2()
 }

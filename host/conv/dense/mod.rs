@@ -2,10 +2,10 @@
 
 #[macro_use]
 mod tiles;
-mod blocks;
 mod cells;
 mod cost;
 mod gradient;
+mod held;
 mod sweep;
 
 pub(super) use gradient::FilterGradient;

@@ -9,7 +9,7 @@ use warpsmith_kernels::conv::dense::tile::Stage;
 use warpsmith_kernels::conv::dense::tiling::{Gather, Tiling};
 use warpsmith_std::mma::Row;
 
-use super::{blocks, cells};
+use super::cells;
 use crate::conv::{Element, MAX_EXTENT, Options};
 use crate::{Gpu, Kernel, Launch};
 
@@ -119,7 +119,7 @@ pub fn choose<A>(
 ) -> Option<(Tiled<A>, f64)> {
     let timed = all.into_iter().filter_map(|Tiled { kernel, tile }| {
         kernel.symbol().filter(|&symbol| options.kernel.is_none_or(|only| only == symbol))?;
-        let tile = tile.fit(gpu, sweep, product, options)?;
+        let tile = tile.fit(gpu, sweep, product)?;
         Some((Tiled { kernel, tile }, tile.schedule(gpu, &tile.view(sweep), product).1))
     });
     timed.min_by(|a, b| a.1.total_cmp(&b.1))
@@ -145,7 +145,7 @@ impl Tile {
     }
 
     /// The tile with the shared memory that it needs for `sweep`, if it can make that product on `gpu`.
-    fn fit(mut self, gpu: &Gpu, sweep: &Sweep, product: Product, options: Options) -> Option<Self> {
+    fn fit(mut self, gpu: &Gpu, sweep: &Sweep, product: Product) -> Option<Self> {
         let room = gpu.properties().max_shared_bytes as usize;
         if self.has_patches() {
             let lines = BUFFERS * self.rows + cells::of(sweep)?.patch_lines(self.columns);
@@ -161,7 +161,6 @@ impl Tile {
             && (!self.warpgroups || gpu.properties().compute_capability == (9, 0));
         let suits = match self.gather {
             Gather::Pixels => is_pointwise(sweep),
-            Gather::Blocks => blocks::len(sweep) <= options.workspace_limit() / size_of::<Row>(),
             _ => whole || !self.whole_units,
         };
         (runs && suits && total <= MAX_EXTENT).then_some(self)

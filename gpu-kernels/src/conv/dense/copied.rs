@@ -1,8 +1,7 @@
 //! A tile's product from operands that pass no register: they are copied 16 bytes at a time.
 //!
-//! That takes 2-byte elements, which warpgroups read in either order, and one of two kinds of array.
-//! Under a window of one tap, 8 neighbouring *pixels* of NCHW images will do. Any window can be
-//! copied from *blocks*, where [`blocks`](super::blocks) has put each pixel's channels in units.
+//! That takes 2-byte elements, which warpgroups read in either order, and a window of one tap, under
+//! which a unit is 8 neighbouring *pixels* of NCHW images.
 
 use core::ops::Range;
 
@@ -11,11 +10,9 @@ use warpsmith_std::prelude::*;
 use warpsmith_std::warpgroup::{self, Lines, STRIP, swizzle};
 
 use super::precision::{Precision, UNIT};
-use super::schedule::Place;
 use super::sweep::Sweep;
 use super::tile::{Stage, Sums, first_row, skip};
 use super::tiling::Tiling;
-use crate::conv::Divisor;
 
 /// The stages in shared memory, of which all but one are on their way.
 pub const BUFFERS: usize = 3;
@@ -127,93 +124,6 @@ pub(super) unsafe fn sweep_of_pixels<P: Precision, S: Tiling>(
                     Lines::new(rows, 2 * step * S::ROWS + top, S::ROWS),
                     Lines::swizzled(columns, 2 * UNIT * step * STRIP, STRIP * DEPTH),
                 ]
-            },
-        )
-    }
-}
-
-/// A tile of the filter gradient, from pixels.
-///
-/// # Safety
-/// As for [`sweep_of_pixels`], for both arrays.
-#[inline(always)]
-pub(super) unsafe fn gradient_of_pixels<P: Precision, S: Tiling>(
-    sweep: &Sweep,
-    Place { group, down, across }: Place,
-    [gradient, source]: [Global<P::Element>; 2],
-    stages: Range<u32>,
-) -> Sums<P> {
-    let (unit, line) = (block::rank() as usize % STRIP, block::rank() / STRIP as u32);
-    let (row, channel) = (down * S::ROWS as u32 + line, across * S::COLUMNS as u32 + line);
-    let (to, plane) = (swizzle(line as usize, unit), sweep.source_plane());
-    // SAFETY: as the caller promises. It copies planes of the group, at positions in the batch.
-    unsafe {
-        product::<P, S, false, false>(
-            stages,
-            #[inline(always)]
-            |stage, [rows, columns]| {
-                let position = stage as usize * DEPTH + unit * UNIT;
-                let output = sweep.target(group, position) + row as usize * plane;
-                let pixel =
-                    sweep.pixel(sweep.window(group, position), (0, 0)).0 + channel as usize * plane;
-                let exists = position < sweep.positions;
-                each!(for i in 0..S::COLUMNS * STRIP / S::THREADS => {
-                    let later = i * S::THREADS / STRIP;
-                    let (to, on, later) = (to + later * STRIP, later * plane, later as u32);
-                    copy_unit(rows, to, gradient, output + on, exists & (row + later < sweep.rows.get()));
-                    copy_unit(columns, to, source, pixel + on, exists & (channel + later < sweep.channels.get()));
-                });
-            },
-            #[inline(always)]
-            |[rows, columns], top, step| {
-                [
-                    Lines::swizzled(rows, top * STRIP + 2 * step, 1),
-                    Lines::swizzled(columns, 2 * step, 1),
-                ]
-            },
-        )
-    }
-}
-
-/// A tile of the filter gradient, from blocks.
-///
-/// # Safety
-/// As for [`product`]. [`block_channels`](super::blocks::block_channels) made both arrays of ones that fit `sweep`.
-#[inline(always)]
-pub(super) unsafe fn gradient_of_blocks<P: Precision, S: Tiling>(
-    sweep: &Sweep,
-    Place { group, down, across }: Place,
-    [gradient, source]: [Global<P::Element>; 2],
-    stages: Range<u32>,
-) -> Sums<P> {
-    let units = |planes: Divisor| Divisor::new(planes.get().div_ceil(UNIT as u32));
-    let sweep = &Sweep { rows: units(sweep.rows), channels: units(sweep.channels), ..*sweep };
-    let (rank, each) = (block::rank() as usize, S::COLUMNS / UNIT * DEPTH / S::THREADS);
-    let (depth, unit) = (rank % DEPTH, rank / DEPTH * each);
-    let [row, run] = [down, across].map(|tile| tile * (S::COLUMNS / UNIT) as u32 + unit as u32);
-    let to = depth / UNIT * S::COLUMNS + unit * UNIT + depth % UNIT;
-    // SAFETY: as the caller promises. It copies units of the group, at pixels in the batch.
-    unsafe {
-        product::<P, S, true, true>(
-            stages,
-            #[inline(always)]
-            |stage, [rows, columns]| {
-                let position = stage as usize * DEPTH + depth;
-                let (window, exists) = (sweep.window(group, position), position < sweep.positions);
-                let output = sweep.target(group, position) + row as usize * sweep.target_plane();
-                each!(for i in 0..S::COLUMNS / UNIT * DEPTH / S::THREADS => {
-                    let (to, wanted) = (to + i * UNIT, exists & (row + (i as u32) < sweep.rows.get()));
-                    copy_unit(rows, to, gradient, (output + i * sweep.target_plane()) * UNIT, wanted);
-                    let (channel, tap) = sweep.run(run + i as u32, 1);
-                    let (pixel, inside) = sweep.pixel(window, tap);
-                    let from = (pixel + channel as usize * sweep.source_plane()) * UNIT;
-                    copy_unit(columns, to, source, from, exists & inside & (channel < window.channels));
-                });
-            },
-            #[inline(always)]
-            |[rows, columns], top, step| {
-                let first = 2 * step * S::COLUMNS;
-                [Lines::new(rows, first + top, S::COLUMNS), Lines::new(columns, first, S::COLUMNS)]
             },
         )
     }

@@ -1,31 +1,30 @@
 //! The filter gradient on tensor cores: the output's gradient times the windows, summed over positions.
+//!
+//! Both operands pass through shared memory. [`held`](super::held) is quicker for most large layers.
 
 use warpsmith_std::prelude::*;
 
-use super::copied;
+use super::join::Cut;
 use super::pipeline::{self, Feed};
 use super::precision::{F64Sm90, Precision, Split, Sum, Tf32, UNIT};
 use super::schedule::{Place, Schedule, slot};
 use super::sweep::{Sweep, read_unit};
 use super::tile::{Finished, Held, Stage, skip};
-use super::tiling::{Flat, Gather, Roomy, Small, Square, SquareBlocks, SquarePixels, Stem, Tiling};
+use super::tiling::{Flat, Roomy, Small, Square, Stem, Tiling};
 use crate::conv::{Divisor, Element};
 
 /// Writes to `weights` the gradient of the filter that takes `source` to a target with that `gradient`.
 ///
-/// Tiles that blocks share go to `partials` instead, for [`join_tiles`].
+/// Tiles that blocks share go to `partials` instead, for [`join_tiles`](super::join::join_tiles).
 ///
 /// # Safety
 /// The arrays fit `sweep`, which is a forward pass. `schedule` covers the product. Each block has the
 /// tiling's shared memory and, if any tile is shared, room for two tiles in `partials`. A tiling of whole units gets rows and channels that fill them.
-/// One that [copies](copied) gets both arrays as blocks, or as pixels in planes that are aligned for vectors.
 #[kernel(
     threads = S::THREADS, min_blocks = S::RESIDENT,
     for (P, S) in [
         (Split, Small), (Split, Square), (Split, Flat), (Split, Stem),
-        (Tf32, Small), (Tf32, Square),
-        (f16, Small), (f16, Square), (f16, SquarePixels), (f16, SquareBlocks),
-        (bf16, Small), (bf16, Square), (bf16, SquarePixels), (bf16, SquareBlocks),
+        (Tf32, Small), (f16, Small), (bf16, Small),
         (f64, Roomy), (F64Sm90, Roomy),
     ]
 )]
@@ -42,22 +41,6 @@ pub unsafe fn dense_gradient<P: Precision, S: Tiling>(
         schedule.work::<P>(
             #[inline(always)]
             |place, stages| {
-                if const { matches!(S::GATHER, Gather::Pixels) } {
-                    return copied::gradient_of_pixels::<P, S>(
-                        &sweep,
-                        place,
-                        [gradient, source],
-                        stages,
-                    );
-                }
-                if const { matches!(S::GATHER, Gather::Blocks) } {
-                    return copied::gradient_of_blocks::<P, S>(
-                        &sweep,
-                        place,
-                        [gradient, source],
-                        stages,
-                    );
-                }
                 let (rows, columns) = (Zeroable::zeroed(), Zeroable::zeroed());
                 let mut feed =
                     Positions::<P> { sweep: &sweep, place, source, gradient, rows, columns };
@@ -171,7 +154,7 @@ unsafe fn write<P: Precision, S: Tiling>(
 ) {
     let rank = block::rank();
     let (line, column) = (rank / S::COLUMNS as u32, rank % S::COLUMNS as u32);
-    let (channel, tap, lines) = Cut::of::<P, S>().column(sweep, place, column);
+    let (channel, tap, lines) = cut::<P, S>().column(sweep, place, column);
     for line in thread::strided(line, lines, (S::THREADS / S::COLUMNS) as u32) {
         let index = sweep.weight(place.group, place.down * S::ROWS as u32 + line, channel, tap);
         // SAFETY: the row and the channel are the group's.
@@ -197,7 +180,7 @@ unsafe fn hand_in<P: Precision, S: Tiling>(
 ) {
     let (rank, lanes) = (block::rank(), S::COLUMNS as u32 / 4);
     let column = rank % lanes * 4;
-    let (.., lines) = Cut::of::<P, S>().column(sweep, place, column);
+    let (.., lines) = cut::<P, S>().column(sweep, place, column);
     for line in thread::strided(rank / lanes, lines, S::THREADS as u32 / lanes) {
         let (line, column) = (line as usize, column as usize);
         // SAFETY: the vector lies in the tile.
@@ -207,86 +190,11 @@ unsafe fn hand_in<P: Precision, S: Tiling>(
     }
 }
 
-/// The sizes of a tiling that say which weights its tiles hold.
-#[derive(Clone, Copy, Debug, Pod, Zeroable)]
-#[repr(C)]
-pub struct Cut {
-    /// As in [`Tiling`].
-    pub rows: Divisor,
-    /// A quarter of its columns.
-    pub vectors: Divisor,
-    /// As in [`Stage`].
-    pub run: u32,
-}
-
-impl Cut {
-    #[inline(always)]
-    fn of<P: Precision, S: Tiling>() -> Self {
-        const {
-            let (rows, vectors) =
-                (Divisor::new(S::ROWS as u32), Divisor::new(S::COLUMNS as u32 / 4));
-            Self { rows, vectors, run: Stage::<P, S>::RUN as u32 }
-        }
+/// How the tiling's tiles lie in the partial sums.
+#[inline(always)]
+fn cut<P: Precision, S: Tiling>() -> Cut {
+    const {
+        let (rows, vectors) = (Divisor::new(S::ROWS as u32), Divisor::new(S::COLUMNS as u32 / 4));
+        Cut { rows, vectors, run: Stage::<P, S>::RUN as u32 }
     }
-
-    /// The channel and the tap of a tile's `column`, and how many lines the filter has of it.
-    #[inline(always)]
-    fn column(self, sweep: &Sweep, place: Place, column: u32) -> (u32, (u32, u32), u32) {
-        let unit = place.across * (self.vectors.get() / 2) + column / UNIT as u32;
-        let (channel, tap) = sweep.element(unit, column % UNIT as u32, self.run);
-        let lines = (sweep.rows.get() - place.down * self.rows.get()).min(self.rows.get());
-        (channel, tap, if channel < sweep.channels.get() { lines } else { 0 })
-    }
-}
-
-/// Threads in a block of [`join_tiles`].
-pub const JOIN_THREADS: u32 = 256;
-/// The blocks' sums that one of them has in flight.
-pub const JOINED: usize = 4;
-
-/// Writes the `weights` of the tiles that [`dense_gradient`] left in `partials`.
-///
-/// `2^shift` lanes, at most 16, take turns at the blocks' sums of each four weights.
-///
-/// # Safety
-/// The other arguments are that launch's, and the grid has exactly those lanes for all of its tiles.
-#[kernel(threads = JOIN_THREADS, min_blocks = 4, for T in [f32, f64, f16, bf16])]
-pub unsafe fn join_tiles<T: Element>(
-    sweep: Sweep,
-    schedule: Schedule,
-    cut: Cut,
-    shift: u32,
-    partials: Global<T::Accumulator>,
-    weights: GlobalMut<T>,
-) {
-    let (thread, lane) = (thread::index_1d() as u32, block::rank() % warp::SIZE);
-    let (abreast, parts) = (warp::SIZE >> shift, 1 << shift);
-    let part = lane >> (5 - shift);
-    let (line, vector) =
-        cut.vectors.div_rem(thread / warp::SIZE * abreast + (lane & (abreast - 1)));
-    let (tile, line) = cut.rows.div_rem(line);
-    let (place, [first, last]) = (schedule.place(tile), schedule.sharers(tile));
-    let (channel, tap, lines) = cut.column(&sweep, place, 4 * vector);
-    let members = if first < last && line < lines { last - first + 1 } else { 0 };
-    let (own, len) = (line * cut.vectors.get() + vector, cut.rows.get() * cut.vectors.get());
-    let mut sums = [T::Accumulator::zeroed(); 4];
-    for start in thread::strided(part, members, JOINED as u32 * parts) {
-        let (member, mut terms) = (|i: usize| start + i as u32 * parts, [sums; JOINED]);
-        unroll!(for i in 0..JOINED => {
-            let index = slot(first, member(i).min(members - 1)) as u32 * len + own;
-            // SAFETY: each block that shares the tile has written this vector of its slot.
-            terms[i] = unsafe { partials.read_vector_unchecked(4 * index as usize) };
-        });
-        unroll!(for i in 0..JOINED => if member(i) < members {
-            unroll!(for j in 0..4 => sums[j] = sums[j] + terms[i][j]);
-        });
-    }
-    for step in 0..shift {
-        sums = sums.map(|sum| sum + warp::shuffle_xor(sum, abreast << step));
-    }
-    let row = place.down * cut.rows.get() + line;
-    unroll!(for j in 0..4 => if part == 0 && members > 0 && channel + (j as u32) < sweep.channels.get() {
-        // SAFETY: the row and the channel are the group's. A run has four channels or more.
-        unsafe { weights.write_unchecked(sweep.weight(place.group, row, channel + j as u32, tap), T::narrow(sums[j])) };
-    });
 }

@@ -6,10 +6,11 @@
 //! | [`precision`] | how each element type is laid out for tensor cores, and multiplied |
 //! | [`tiling`], [`tile`] | the sizes of tiles, and their layout in shared memory |
 //! | `pipeline`, [`patch`], [`copied`] | three ways for a block to multiply one tile |
-//! | [`blocks`] | a layout of the images that the third can copy from |
 //! | `totals` | a warpgroup's part in the first two |
 //! | [`schedule`] | how blocks share the tiles |
 //! | [`forward`], [`gradient`] | the two kernels made of those |
+//! | [`held`], [`flat`] | a filter gradient whose windows skip shared memory, and a layout that it copies from |
+//! | [`join`] | the sums of a filter gradient's shared tiles |
 
 /// `unroll!` for a count of at most 16 that comes from associated constants, which `unroll!` cannot take.
 macro_rules! each {
@@ -35,10 +36,12 @@ fn body(turn: impl FnMut(usize)) -> impl FnMut(usize) {
     turn
 }
 
-pub mod blocks;
 pub mod copied;
+pub mod flat;
 pub mod forward;
 pub mod gradient;
+pub mod held;
+pub mod join;
 pub mod patch;
 mod pipeline;
 pub mod precision;

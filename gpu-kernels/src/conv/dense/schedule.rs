@@ -55,6 +55,16 @@ impl Schedule {
         multiply: impl Fn(Place, Range<u32>) -> Sums<P>,
         finish: impl Fn(u32, Sums<P>),
     ) {
+        self.each_tile(multiply, finish);
+    }
+
+    /// [`Self::work`], for sums of any type.
+    #[inline(always)]
+    pub(super) fn each_tile<S>(
+        &self,
+        multiply: impl Fn(Place, Range<u32>) -> S,
+        finish: impl Fn(u32, S),
+    ) {
         let begin = thread::block_idx_x() * self.share.get();
         let (mut next, end) = (begin, self.total.min(begin + self.share.get()));
         while next < end {

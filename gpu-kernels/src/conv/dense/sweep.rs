@@ -19,7 +19,7 @@ pub struct Steps {
 
 impl Steps {
     #[inline(always)]
-    fn at(self, i: u32) -> u32 {
+    pub(super) fn at(self, i: u32) -> u32 {
         self.first.wrapping_add(i.wrapping_mul(self.step))
     }
 }

@@ -53,7 +53,7 @@ impl<P: Precision, S: Tiling> Stage<P, S> {
             }
         }
         (Gather::Patches(_), _) => Self::DEPTH,
-        (Gather::Pixels | Gather::Blocks, _) => UNIT,
+        (Gather::Pixels, _) => UNIT,
     };
     /// The planes.
     pub const PLANES: usize = P::PARTS * Self::UNITS;

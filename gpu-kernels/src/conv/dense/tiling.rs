@@ -11,8 +11,6 @@ pub enum Gather {
     Patches(usize),
     /// The block [copies](super::copied) pixels under a window of one tap.
     Pixels,
-    /// The block [copies](super::copied) units of channels.
-    Blocks,
 }
 
 /// The size of a tile, and of the block that makes it.
@@ -39,7 +37,7 @@ pub trait Tiling: 'static {
     /// Whether it gathers patches.
     const PATCHES: bool = matches!(Self::GATHER, Gather::Patches(_));
     /// Whether its operands are copied, and pass no register.
-    const COPIES: bool = matches!(Self::GATHER, Gather::Pixels | Gather::Blocks);
+    const COPIES: bool = matches!(Self::GATHER, Gather::Pixels);
     /// Whether it takes only layers whose channels fill their units, and so tests a unit at a time.
     const WHOLE_UNITS: bool = matches!(Self::GATHER, Gather::Runs(most) if most > UNIT);
 }
@@ -91,8 +89,4 @@ tilings! {
 
     /// For sweeps of 1 by 1 windows in `f16`. From 256 channels to 64 it takes 25 us, and 36 on `Paired`.
     FlatPixels: 64 by 128, warp 1 by 4, halves 2, resident 3, Pixels;
-    /// For their filter gradients. That layer's takes 34 us, and 43 on `Small`.
-    SquarePixels: 128 by 128, warp 1 by 4, halves 2, resident 2, Pixels;
-    /// For other filter gradients in `f16`. 256 channels take 36 us, and 50 on `Square`.
-    SquareBlocks: 128 by 128, warp 1 by 4, halves 2, resident 2, Blocks;
 }
