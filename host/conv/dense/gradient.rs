@@ -4,7 +4,7 @@ use warpsmith_kernels::conv::dense::gradient::dense_gradient;
 use warpsmith_kernels::conv::dense::join::{Cut, JOIN_THREADS, JOINED, join_tiles, join_values};
 use warpsmith_kernels::conv::dense::schedule::Schedule;
 use warpsmith_kernels::conv::dense::sweep::Sweep;
-use warpsmith_kernels::conv::dense::tiling::{Flat, Roomy, Small, Square, Stem};
+use warpsmith_kernels::conv::dense::tiling::{Flat, Roomy, Small, Square, Stem, Vast};
 use warpsmith_kernels::conv::{Divisor, WideDivisor};
 use warpsmith_std::mma::Row;
 use warpsmith_std::{Global, GlobalMut};
@@ -40,7 +40,7 @@ impl<T: Element> FilterGradient<T> {
             split: [Small, Square, Flat, Stem],
             plain: [Small],
             half: [],
-            double: [Roomy]
+            double: [Roomy, Vast]
         );
         let streaming = traffic::convolving::<T>(gpu.properties(), shape);
         let tiles = tiles::choose(gpu, all, &sweep, Product::Gradient, options)

@@ -10,7 +10,7 @@ use super::precision::{F64Sm90, Precision, Split, Sum, Tf32, UNIT};
 use super::schedule::{Place, Schedule, slot};
 use super::sweep::{Sweep, read_unit};
 use super::tile::{Finished, Held, Stage, skip};
-use super::tiling::{Flat, Roomy, Small, Square, Stem, Tiling};
+use super::tiling::{Flat, Roomy, Small, Square, Stem, Tiling, Vast};
 use crate::conv::{Divisor, Element};
 
 /// Writes to `weights` the gradient of the filter that takes `source` to a target with that `gradient`.
@@ -25,7 +25,7 @@ use crate::conv::{Divisor, Element};
     for (P, S) in [
         (Split, Small), (Split, Square), (Split, Flat), (Split, Stem),
         (Tf32, Small), (f16, Small), (bf16, Small),
-        (f64, Roomy), (F64Sm90, Roomy),
+        (f64, Roomy), (F64Sm90, Roomy), (F64Sm90, Vast),
     ]
 )]
 pub unsafe fn dense_gradient<P: Precision, S: Tiling>(

@@ -58,7 +58,10 @@ impl Operand {
         };
         // SAFETY: it copies lines of the group, at positions in the batch.
         unsafe {
-            let to = skip(retype::<_, V, _>(strips), swizzle(line, lane / in_row) * in_row + lane % in_row);
+            let to = skip(
+                retype::<_, V, _>(strips),
+                swizzle(line, lane / in_row) * in_row + lane % in_row,
+            );
             let mut from = self.array.address().wrapping_add((first * sizes.element) as u64);
             unroll!(for i in 0..16 => if (i + 1) * apart <= lines || (i * apart < lines && line + i * apart < lines) {
                 let wanted = ((i * apart) as i32) < count;
