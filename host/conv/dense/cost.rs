@@ -50,7 +50,9 @@ const PARTIAL_BYTE: f64 = 0.0172;
 /// The second launch of a filter gradient, and each byte of sums that a multiprocessor reads in it.
 pub const JOIN: f64 = 4000.0;
 const JOINED_BYTE: f64 = 0.03;
-/// The most tiles that it takes, which keeps its threads within 31 bits.
+/// What a byte adds if there is no such launch, and the tile's own block writes it a weight at a time.
+const SCATTERED_BYTE: f64 = 0.1;
+/// The most tiles that the second launch takes, which keeps its threads within 31 bits.
 pub const MAX_JOINED: usize = 1 << 14;
 
 /// What the time of a product depends on, besides the share.
@@ -187,6 +189,8 @@ impl Tile {
         if product == Product::Gradient && members > 1 {
             clocks += JOIN + written * JOINED_BYTE;
             members = 1;
+        } else if product == Product::Gradient {
+            clocks += written * SCATTERED_BYTE;
         }
         while members > 1 {
             clocks += MEETING

@@ -62,7 +62,8 @@ impl<T: Element> FilterGradient<T> {
 
     /// Whether a scalar kernel for some of the weights, which takes so many `clocks`, is to be preferred.
     pub fn yields_to(&self, clocks: f64, options: Options) -> bool {
-        options.method != Some(Method::Dense) && clocks < self.clocks + cost::LAUNCH
+        // Single weights take less than that kernel's estimate: 21 us and not 33, for 3000 of a 3 by 3 layer.
+        options.method != Some(Method::Dense) && 0.65 * clocks < self.clocks + cost::LAUNCH
     }
 
     fn held_for(&self, operands: [View<T>; 2]) -> Option<&Held> {

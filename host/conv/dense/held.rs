@@ -21,6 +21,7 @@ type Parameters = (Layer, Schedule, Global<u8>, Global<u8>, GlobalMut<u8>, Globa
 /// The clocks of a tile's first stages, before any is multiplied.
 const RAMP: f64 = 3500.0;
 /// What a stage of gathered rows adds under a window of one tap, where no two rows share a cache line.
+/// A stride spreads each row over more of them.
 const ONE_TAP: f64 = 800.0;
 /// What copies of 8 bytes add to a stage.
 const HALVES: f64 = 250.0;
@@ -55,7 +56,7 @@ fn instances<T: Element>(options: Options) -> Vec<(Kernel<Parameters>, Sizes, f6
     } else if options.tf32 {
         list!(Tf32: [2, 4, false] in 1900.0)
     } else {
-        list!(Split: [2, 2, false] in 2350.0)
+        list!(Split: [2, 2, false] in 2400.0)
     }
 }
 
@@ -105,8 +106,12 @@ impl Held {
             let is_whole =
                 sizes.element == 2 && aligned && sweep.plane.get().is_multiple_of(UNIT / 2);
             let by_halves = is_whole && !sweep.plane.get().is_multiple_of(UNIT);
-            let stage =
-                stage + if sizes.pointwise { 0.0 } else { ONE_TAP / f64::from(sweep.taps.get()) };
+            let stage = stage
+                + if sizes.pointwise {
+                    0.0
+                } else {
+                    ONE_TAP * f64::from(sweep.x.source.step.min(4)) / f64::from(sweep.taps.get())
+                };
             let stage = stage + if by_halves { HALVES } else { 0.0 };
             let has_pixels = is_plain(&sweep.y) && is_plain(&sweep.x);
             let [filters, channels] = lines(sweep);
