@@ -4,13 +4,14 @@
 
 use std::num::NonZero;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, LazyLock, mpsc};
+use std::sync::{Arc, LazyLock, OnceLock};
 use std::{iter, thread};
 
+use parking_lot::RwLock;
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 
 use crate::device::{Backend, copy_on_host};
-use crate::{Gpu, Result};
+use crate::{Error, Gpu, Result};
 
 /// On an H100's host, 128 MiB go up in 4.6 ms with these, and in 16.3 by the driver alone. Pieces of
 /// 1 MiB take 6.2, and 12 threads gain nothing.
@@ -50,6 +51,11 @@ struct Pieces {
     bytes: usize,
     each: usize,
     taken: AtomicUsize,
+    /// A helper holds it while it works. The caller takes it away at the end, which waits for those alone:
+    /// the others may be stuck behind another stream's work.
+    gpu: RwLock<Option<Gpu>>,
+    /// The first error of any helper.
+    failure: OnceLock<Error>,
 }
 
 impl Gpu {
@@ -74,28 +80,36 @@ impl Gpu {
         let threads = 1 + pool.map_or(0, ThreadPool::current_num_threads);
         let each = bytes.div_ceil(threads).next_multiple_of(4096);
         let each = each.clamp(MIN_PIECE_BYTES, MAX_PIECE_BYTES);
-        let pieces = Arc::new(Pieces { direction, ends, bytes, each, taken: 0.into() });
+        let (taken, gpu, failure) = (0.into(), Some(self.clone()).into(), OnceLock::new());
+        let pieces = Arc::new(Pieces { direction, ends, bytes, each, taken, gpu, failure });
 
         // Not a scope: waiting in one, a caller's own rayon thread would run other jobs amid this call.
-        let (report, reports) = mpsc::channel();
         for pool in iter::repeat_n(pool, threads.min(bytes.div_ceil(each)) - 1).flatten() {
-            let (gpu, pieces, report) = (self.clone(), pieces.clone(), report.clone());
-            pool.spawn(move || {
-                // SAFETY: as the caller promises, who waits until `report` is dropped.
-                let outcome = gpu.stream.run(|backend| unsafe { pieces.work(&gpu, backend) });
-                // The stream must not outlive its owner's last handle.
-                drop(gpu);
-                let _ = report.send(outcome);
-            });
+            let pieces = pieces.clone();
+            // SAFETY: as the caller promises, until the `Gpu` is taken away below.
+            pool.spawn(move || unsafe { pieces.help() });
         }
-        drop(report);
         // SAFETY: as the caller promises.
         let own = unsafe { pieces.work(self, backend) };
-        reports.into_iter().fold(own, Result::and)
+        *pieces.gpu.write() = None;
+        pieces.failure.get().cloned().map_or(own, Err)
     }
 }
 
 impl Pieces {
+    /// Joins in, unless the copy is over.
+    ///
+    /// # Safety
+    /// As for [`Gpu::carry`], for as long as `self.gpu` is there.
+    unsafe fn help(&self) {
+        if let Some(Some(gpu)) = self.gpu.try_read().as_deref()
+            // SAFETY: as the caller promises.
+            && let Err(error) = gpu.stream.run(|backend| unsafe { self.work(gpu, backend) })
+        {
+            self.failure.get_or_init(|| error);
+        }
+    }
+
     /// Copies pieces until none is left.
     ///
     /// # Safety
@@ -123,5 +137,33 @@ impl Pieces {
             }
             Ok(())
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc;
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn a_copy_does_not_wait_for_helpers_that_are_busy_elsewhere() -> Result<()> {
+        static ELSEWHERE: RwLock<()> = RwLock::new(());
+        let (_busy, (started, starts)) = (ELSEWHERE.write(), mpsc::channel());
+        if let Some(pool) = &*HELPERS {
+            pool.spawn_broadcast(move |_| {
+                started.send(()).unwrap();
+                drop(ELSEWHERE.read());
+            });
+            starts.iter().take(pool.current_num_threads()).for_each(drop);
+        }
+        let (done, outcome) = mpsc::channel();
+        thread::spawn(move || {
+            let (gpu, values) = (Gpu::emulated(), vec![7_u8; 2 * MAX_PIECE_BYTES]);
+            done.send(gpu.upload(&values).and_then(|buffer| Ok(gpu.download(&buffer)? == values)))
+        });
+        assert!(outcome.recv_timeout(Duration::from_secs(60)).expect("the copy is stuck")?);
+        Ok(())
     }
 }
