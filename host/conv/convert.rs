@@ -80,8 +80,12 @@ impl Gpu {
         let mut trial = room(dense.len() / TRIAL).or_else(|_: Error| room(0))?;
         self.to_csr_into(size, dense, &mut offsets, &mut trial.0, &mut trial.1)?;
         let entries = self.download(offsets.slice(size[0]..)?)?[0] as usize;
-        let trial = (entries <= trial.0.len()).then_some(trial);
-        let (mut columns, mut values) = room(entries)?;
+        let mut trial = (entries <= trial.0.len()).then_some(trial);
+        let (mut columns, mut values) = room(entries).or_else(|_| {
+            // The result may fit without the trial.
+            trial = None;
+            room(entries)
+        })?;
         match trial {
             Some(trial) => {
                 self.copy_into(trial.0.slice(..entries)?, &mut columns)?;

@@ -10,6 +10,16 @@ pub static EMULATED: AtomicUsize = AtomicUsize::new(0);
 pub static HOST: AtomicUsize = AtomicUsize::new(0);
 /// The allocations that the emulator may still make.
 static RATION: AtomicUsize = AtomicUsize::new(usize::MAX);
+/// The most that [`EMULATED`] may reach.
+static CEILING: AtomicUsize = AtomicUsize::new(usize::MAX);
+
+/// Runs `work` with an emulator that has only so many `bytes` free.
+pub fn confined<R>(bytes: usize, work: impl FnOnce() -> R) -> R {
+    CEILING.store(EMULATED.load(SeqCst) + bytes, SeqCst);
+    let outcome = work();
+    CEILING.store(usize::MAX, SeqCst);
+    outcome
+}
 
 /// Runs `work` with an emulator that runs out of memory after so many `allocations`.
 pub fn rationed<R>(allocations: usize, work: impl FnOnce() -> R) -> R {
@@ -32,7 +42,8 @@ fn count(layout: Layout) -> &'static AtomicUsize {
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         if layout.align() == 256
-            && RATION.try_update(SeqCst, SeqCst, |left| left.checked_sub(1)).is_err()
+            && (EMULATED.load(SeqCst) + layout.size() > CEILING.load(SeqCst)
+                || RATION.try_update(SeqCst, SeqCst, |left| left.checked_sub(1)).is_err())
         {
             return std::ptr::null_mut();
         }

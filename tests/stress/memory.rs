@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use fastrand::Rng;
 use warpsmith::{Error, Gpu, Result};
 
-use crate::heap::{EMULATED, HOST, rationed};
+use crate::heap::{EMULATED, HOST, confined, rationed};
 use crate::jobs::{JOBS, Site};
 use crate::turn;
 
@@ -65,6 +65,22 @@ fn any_allocation_can_fail_and_nothing_leaks() {
     }
     drop(site);
     assert_eq!(EMULATED.load(SeqCst), before);
+}
+
+#[test]
+fn compressing_needs_room_for_its_result_alone() -> Result<()> {
+    let (_turn, gpu) = (turn(), Gpu::emulated());
+    // The trial has room for 1000 entries, which take 8 bytes each.
+    for entries in [10, 600, 1000, 1001] {
+        let dense = gpu.upload(&[vec![1.0_f32; entries], vec![0.0; 8000 - entries]].concat())?;
+        let compress = |spare| confined(16 + 8 * entries + spare, || gpu.to_csr([1, 8000], &dense));
+        for spare in [0, 7999, 8000] {
+            assert_eq!(gpu.download(compress(spare)?.values())?, vec![1.0; entries]);
+        }
+        let cramped = confined(8 * entries, || gpu.to_csr([1, 8000], &dense));
+        assert!(matches!(cramped, Err(Error::OutOfMemory { .. })));
+    }
+    Ok(())
 }
 
 #[cfg(all(feature = "cuda", target_os = "linux"))]
