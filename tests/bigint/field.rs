@@ -186,26 +186,6 @@ fn bad_elements_and_lengths_are_refused() -> Result<()> {
     Ok(())
 }
 
-#[test]
-fn elements_past_the_modulus_trap_nothing() -> Result<()> {
-    fn survives<F: Field>(field: F) -> Result<()> {
-        let (junk, mut output) =
-            (gpu().upload(&[numbers(60, 7), vec![U256::MAX; 4]].concat())?, poisoned(64));
-        for (name, _) in calls::FIELD {
-            calls::field((gpu(), field), name, [(&junk).into(); 2], output.view_mut())?;
-        }
-        let x = junk.view().cast::<Fp<F>>()?;
-        for step in [Step::Mul, Step::Square, Step::InvertAdd] {
-            gpu().field_iterate(field, step, 3, x, x)?;
-        }
-        gpu().field_sum_of_products(field, &[(x.into(), x.into()); 8])?;
-        gpu().field_sum(field, x).and(gpu().field_dot(field, x, x))?;
-        gpu().synchronize()
-    }
-    survives(RuntimeField::new(U256::from_u64(7))?)?;
-    survives(Bn254Fr).and(survives(Secp256k1Fp)).and(survives(P256Fp))
-}
-
 proptest! {
     #![proptest_config(seeded(24))]
 

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use num_bigint::BigUint;
 use proptest::prelude::*;
-use warpsmith::bigint::{Bn254Fr, Field, Fp, NumberError, RuntimeField, Secp256k1Fp, Step};
+use warpsmith::bigint::{Bn254Fr, Field, Fp, NumberError, P256Fp, RuntimeField, Secp256k1Fp, Step};
 use warpsmith::{Result, U256};
 
 use crate::common::{gpu, seeded};
@@ -56,6 +56,7 @@ fn survives_unreduced<F: Field>(field: F, seed: u64) -> Result<()> {
     let exponents = x.view().cast::<U256>()?;
     let results = [
         ("add", gpu.field_add(field, &x, &x)?),
+        ("sub", gpu.field_sub(field, &x, &x)?),
         ("neg", gpu.field_neg(field, &x)?),
         ("mul", gpu.field_mul(field, &x, &x)?),
         ("square", gpu.field_square(field, &x)?),
@@ -67,6 +68,9 @@ fn survives_unreduced<F: Field>(field: F, seed: u64) -> Result<()> {
         for (&raw, found) in raws[..20].iter().zip(gpu.download(&result)?) {
             assert_eq!(found.raw(), residues.apply(name, raw, raw), "{name} modulo {modulus}");
         }
+    }
+    for step in [Step::Mul, Step::Square, Step::InvertAdd] {
+        gpu.field_iterate(field, step, 3, &x, &x)?;
     }
     if field.is_prime() {
         gpu.field_invert(field, &x)?;
@@ -113,6 +117,7 @@ proptest! {
     fn an_unreduced_element_harms_no_other_and_traps_nothing(seed: u64, modulus in number()) {
         survives_unreduced(Bn254Fr, seed)?;
         survives_unreduced(Secp256k1Fp, seed)?;
+        survives_unreduced(P256Fp, seed)?;
         survives_unreduced(RuntimeField::new(modulus | U256::ONE)?, seed)?;
         survives_unreduced(RuntimeField::new(U256::from_u64(7))?, seed)?;
     }

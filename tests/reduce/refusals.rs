@@ -74,21 +74,3 @@ fn nothing_has_no_extreme() -> Result<()> {
     assert_eq!(gpu.download(&output)?, [-1; 2]);
     Ok(())
 }
-
-#[test]
-fn plans_and_buffers_of_another_stream_are_refused() -> Result<()> {
-    let (gpu, other) = (gpu(), gpu().new_stream()?);
-    let (mine, theirs) = (gpu.zeros::<f32>(3)?, other.zeros::<f32>(3)?);
-    assert_refused(gpu.sum(&theirs), "input");
-    assert_refused(gpu.dot(&mine, &theirs), "right");
-    assert_refused(gpu.col_sum(Matrix::new(&theirs, 1, 3)?), "matrix");
-    assert_refused(gpu.segment_sum(&mine, &other.segments(&[0, 3], 3)?), "segments");
-    // These need no kernel.
-    assert_refused(gpu.col_argmax(Matrix::new(&theirs, 1, 3)?), "matrix");
-    assert_refused(gpu.row_argmax_into(Matrix::new(&mine, 3, 1)?, &mut other.zeros(3)?), "output");
-    assert_refused(gpu.segment_argmin(&theirs, &gpu.segments(&[0, 1], 3)?), "input");
-    assert_refused(gpu.segment_argmin(&mine, &other.segments(&[0, 1], 3)?), "segments");
-    assert_refused(gpu.list([&mine, &theirs]), "members");
-    assert_refused(gpu.sum_many(&other.list([&theirs])?), "list");
-    Ok(())
-}

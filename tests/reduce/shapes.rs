@@ -132,7 +132,7 @@ for_types!(tiles_at_any_address_and_stride: f16 f32 u64);
 
 #[test]
 fn columns_end_anywhere_in_a_band() -> Result<()> {
-    // Two threads share each column, so a band has 64 rows.
+    // Two threads share each column, so a band has 32 rows.
     let data = Data::<warpsmith::f16>::new(30_000)?;
     (190..=194).try_for_each(|rows| {
         data.check_matrix(&["sum", "argmin"], 3, Shape::Cols([rows, 128, 131]))

@@ -89,6 +89,11 @@ fn every_family_refuses_what_another_gpu_made() -> Result<()> {
             gpu.segment_sum_into(&x, &other.segments(&[0, 1], 1)?, &mut out),
             "segments",
         );
+        // Positions in runs of one need no kernel.
+        assert_refused(gpu.col_argmax(Matrix::new(&alien, 1, 1)?), "matrix");
+        assert_refused(gpu.row_argmax_into(Matrix::new(&x, 1, 1)?, &mut other.zeros(1)?), "output");
+        assert_refused(gpu.segment_argmin(&alien, &gpu.segments(&[0, 1], 1)?), "input");
+        assert_refused(gpu.segment_argmin(&x, &other.segments(&[0, 1], 1)?), "segments");
         assert_refused(gpu.list([&x, &alien]), "members");
         assert_refused(gpu.sum_many(&other.list([&alien])?), "list");
         assert_refused(gpu.u256_sum(&other.zeros::<U256>(1)?), "a");
