@@ -25,6 +25,7 @@ use crate::Shared;
 use crate::arch::mma as arch;
 pub use crate::arch::mma::{
     multiply_bf16, multiply_f16, multiply_f64, multiply_f64_sm90, multiply_tf32, pack_bf16,
+    pack_f16,
 };
 
 /// One row of a matrix that [`load_matrices`] reads: four words.

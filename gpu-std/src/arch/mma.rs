@@ -170,3 +170,13 @@ pub fn pack_bf16(low: f32, high: f32) -> u32 {
         cpu: bytemuck::cast([low, high].map(half::bf16::from_f32)),
     }
 }
+
+/// The nearest `f16` to each of two values, as one word. `low` takes the low half.
+#[inline(always)]
+#[must_use]
+pub fn pack_f16(low: f32, high: f32) -> u32 {
+    twins! {
+        gpu: pure!("cvt.rn.f16x2.f32 {}, {}, {};", reg32, in(reg32) high, in(reg32) low),
+        cpu: bytemuck::cast([low, high].map(half::f16::from_f32)),
+    }
+}
