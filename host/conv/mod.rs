@@ -46,6 +46,7 @@ mod direct;
 mod fused;
 mod im2col;
 mod mirror;
+mod narrow;
 mod operand;
 mod plan;
 mod product;

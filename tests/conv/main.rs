@@ -13,6 +13,7 @@ mod held;
 mod hostile;
 mod large;
 mod lowering;
+mod narrow;
 mod onnx;
 mod plan;
 mod reference;

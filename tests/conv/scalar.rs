@@ -30,12 +30,12 @@ fn scalar(symbol: &'static str) -> Options {
 fn check<T: Real>(kind: &str, seed: u64) -> Result<()> {
     let shape = layers()[seed as usize].check()?;
     let filter = gpu().upload(&vec![T::from_f64(1.0); shape.filter_len()])?;
-    let sweeps = symbols(scalar_sweep::<f32, 1>(), kind);
+    let sweeps = [scalar_sweep::<T>().symbol().unwrap()];
     for (symbol, later) in sweeps.iter().zip((10..).step_by(30)) {
         convolve::<T>(&shape, scalar(symbol), seed + later)?;
         spoil::<T>(&shape, scalar(symbol), seed)?;
     }
-    for symbol in sweeps.into_iter().chain(symbols(scalar_gradient::<f32, 1, 1>(), kind)) {
+    for symbol in sweeps.into_iter().chain(symbols(scalar_gradient::<f32, 1>(), kind)) {
         // The kernel for single weights is left out: it is the same under any options.
         let backward =
             format!("{:?}", gpu().conv2d_backward_with(&shape, &filter, scalar(symbol))?);
@@ -65,7 +65,7 @@ fn a_nan_spoils_the_gradients_of_the_taps_that_read_it_and_no_others() -> Result
     let mut pixels = [1.0_f32; 20];
     pixels[19] = f32::NAN;
     let (images, gradient) = (gpu().upload(&pixels)?, gpu().upload(&[1.0; 6])?);
-    for kernel in ["scalar_gradient_f32_1_3", "scalar_gradient_f32_4_3"] {
+    for kernel in ["scalar_gradient_f32_3", "column_gradient_f32_4_3"] {
         let backward = gpu().conv2d_backward_with(&shape, &gpu().zeros(9)?, scalar(kernel))?;
         let mut found = gpu().zeros(9)?;
         backward.filter_gradient(&images, &gradient, &mut found)?;

@@ -16,6 +16,7 @@ pub mod im2col;
 pub mod im2col_csr;
 pub mod interleave;
 mod layout;
+pub mod narrow;
 pub mod product;
 pub mod reorg;
 pub mod scalar;

@@ -13,7 +13,7 @@ pub enum Method {
     Lowering,
     /// Tiles of a matrix product on tensor cores, with every weight in them.
     Dense,
-    /// A multiply-add for every weight. It suits depthwise layers, and groups of few filters.
+    /// Kernels for depthwise layers, and groups of few filters. In `f32` and `f64`, a multiply-add for every weight.
     Scalar,
 }
 

@@ -1,6 +1,7 @@
 //! A convolution and its data gradient, as the ladders that the scalar kernels take.
 
 use warpsmith_kernels::conv::scalar::ladder::{Ladders, RUNGS, Side};
+use warpsmith_kernels::conv::scalar::sweep::Packing;
 use warpsmith_kernels::conv::{Axis, Divisor, WideDivisor};
 
 use crate::conv::Shape;
@@ -12,12 +13,38 @@ pub enum Direction {
     Backward,
 }
 
-/// Cuts the layer's target into ladders and bands of `rows`. Those keep to their groups, unless they are `mixed`.
-pub fn of(shape: &Shape, direction: Direction, rows: usize, mixed: bool) -> Ladders {
-    let (layout, forward) = (shape.layout(), direction == Direction::Forward);
+/// Cuts the layer's target into ladders and bands of `rows`. Those may cross groups.
+pub fn of(shape: &Shape, direction: Direction, rows: usize) -> Ladders {
+    let layout = shape.layout();
     // A single row of pixels lies in memory as a single column does, and only that has rungs.
-    let [down, across] =
-        if layout.y.padded.get() == 1 { [layout.x, layout.y] } else { [layout.y, layout.x] };
+    let axes = if layout.y.padded.get() == 1 { [layout.x, layout.y] } else { [layout.y, layout.x] };
+    along(axes, shape, direction, rows, true)
+}
+
+/// Ladders for a patch. Their rungs are neighbours, but for a spread, and their bands keep to groups.
+pub fn upright(shape: &Shape, direction: Direction, rows: usize) -> Ladders {
+    let ladders @ Ladders { y, .. } =
+        along([shape.layout().y, shape.layout().x], shape, direction, rows, false);
+    let landing = y.taps.div_ceil(y.period.get());
+    let chains =
+        if y.stride.is_multiple_of(y.reach.get()) { y.stride / y.reach.get() } else { landing };
+    Ladders { chains: Divisor::new(chains.min(landing)), ..ladders }
+}
+
+/// The order of the packed weights.
+pub fn packing(&Ladders { y, chains, .. }: &Ladders) -> Packing {
+    let hop = (chains.get() * y.period.get()).min(y.taps);
+    Packing { hop: Divisor::new(hop), links: y.taps.div_ceil(hop) }
+}
+
+fn along(
+    [down, across]: [Axis; 2],
+    shape: &Shape,
+    direction: Direction,
+    rows: usize,
+    mixed: bool,
+) -> Ladders {
+    let forward = direction == Direction::Forward;
     let [y, x] = [down, across].map(|axis| side(axis, forward));
     let (height, width, rungs) = (y.outputs.get(), x.outputs.get(), RUNGS as u32);
 

@@ -1,6 +1,6 @@
-//! The scalar method: a multiply-add for every weight.
+//! The scalar method, for groups of few channels or filters.
 
-mod ladders;
+pub(super) mod ladders;
 mod sums;
 
 pub(super) use ladders::Direction;
@@ -11,6 +11,7 @@ use warpsmith_kernels::conv::scalar::{self as kernels, THREADS};
 use warpsmith_kernels::conv::{Divisor, WideDivisor, fused};
 use warpsmith_std::{Global, GlobalMut};
 
+use super::narrow::{self, Banded, Columns};
 use super::{Element, Fused, Options, Shape, traffic};
 use crate::{Buffer, Gpu, Kernel, Launch, Result, View, ViewMut};
 
@@ -26,11 +27,17 @@ type Parameters<T> = (
 /// The kernel for a forward pass or a data gradient.
 #[derive(Debug)]
 pub(super) struct Scalar<T: Element> {
-    kernel: Kernel<Parameters<T>>,
-    ladders: Ladders,
-    packing: Packing,
+    way: Way<T>,
     /// What it should take on an H100 of the device's size, which has 1,980 clocks a microsecond.
     pub clocks: f64,
+}
+
+#[derive(Debug)]
+enum Way<T: Element> {
+    /// Straight from the source, for any geometry.
+    General(Kernel<Parameters<T>>, Ladders),
+    Columns(Columns<T>),
+    Banded(Banded<T>),
 }
 
 impl<T: Element> Scalar<T> {
@@ -47,24 +54,37 @@ impl<T: Element> Scalar<T> {
                 )
             }
         };
-        let timed = |(kernel, groups): (Kernel<_>, usize)| {
-            let ladders @ Ladders { y, chains, .. } =
-                ladders::of(shape, direction, ROWS, groups > 1);
-            let hop = (chains.get() * y.period.get()).min(y.taps);
-            let packing = Packing { hop: Divisor::new(hop), links: y.taps.div_ceil(hop) };
-            let clocks = clocks::<T>(gpu, &ladders, groups as f64, streaming);
-            Self { kernel, ladders, packing, clocks }
+        let ladders = ladders::of(shape, direction, ROWS);
+        let general = Self {
+            way: Way::General(scalar_sweep::<T>(), ladders),
+            clocks: clocks::<T>(gpu, &ladders, streaming),
         };
-        let all = [(scalar_sweep::<T, 1>(), 1), (scalar_sweep::<T, ROWS>(), ROWS)];
-        let built = all.into_iter().filter(|(kernel, _)| kernel.symbol().is_some());
-        quickest(built.map(timed), options, |it| (it.kernel.symbol(), it.clocks))
+        let mut all = vec![general];
+        if narrow::suits(shape, options) {
+            let columns = Columns::all(gpu, shape, direction, streaming);
+            all.extend(columns.map(|it| Self { clocks: it.clocks, way: Way::Columns(it) }));
+            let banded = Banded::new(gpu, shape, direction, streaming);
+            all.extend(banded.map(|it| Self { clocks: it.clocks, way: Way::Banded(it) }));
+        }
+        quickest(all.into_iter(), options, |it| (it.symbol(), it.clocks))
+    }
+
+    fn symbol(&self) -> Option<&'static str> {
+        match &self.way {
+            Way::General(kernel, _) => kernel.symbol(),
+            Way::Columns(columns) => columns.kernel.symbol(),
+            Way::Banded(banded) => banded.kernel.symbol(),
+        }
     }
 
     /// Room for the packed weights.
     pub fn room(&self, gpu: &Gpu) -> Result<Buffer<T::Accumulator>> {
-        let Ladders { x, all_bands, channels, .. } = self.ladders;
+        let ladders @ Ladders { x, all_bands, channels, .. } = match &self.way {
+            Way::General(_, ladders) | Way::Columns(Columns { ladders, .. }) => ladders,
+            Way::Banded(banded) => return gpu.zeros(banded.room()),
+        };
         let columns = all_bands.get() * (channels.get() * x.taps) as usize;
-        gpu.zeros((columns * self.packing.column() + LINKS - 1) * ROWS)
+        gpu.zeros((columns * ladders::packing(ladders).column() + LINKS - 1) * ROWS)
     }
 
     /// Queues the packing of `filter`.
@@ -77,11 +97,15 @@ impl<T: Element> Scalar<T> {
         filter: View<T>,
         packed: &mut Buffer<T::Accumulator>,
     ) -> Result<()> {
-        let Self { ladders: ladders @ Ladders { y, x, channels, .. }, packing, .. } = *self;
+        let ladders @ Ladders { y, x, channels, .. } = match &self.way {
+            Way::General(_, ladders) | Way::Columns(Columns { ladders, .. }) => *ladders,
+            // SAFETY: as the caller promises.
+            Way::Banded(banded) => return unsafe { banded.pack(gpu, filter, packed.view_mut()) },
+        };
         let depth = WideDivisor::new((channels.get() * y.taps * x.taps) as usize);
         let launch = Launch::covering(ladders.all_bands.get() * depth.get(), THREADS);
         let [height, width] = [y.taps, x.taps].map(Divisor::new);
-        let arguments = (ladders, packing, height, width, depth, filter, packed);
+        let arguments = (ladders, ladders::packing(&ladders), height, width, depth, filter, packed);
         // SAFETY: as the caller promises.
         unsafe { gpu.run(scalar_weights::<T>(), launch, arguments) }
     }
@@ -99,11 +123,18 @@ impl<T: Element> Scalar<T> {
         fused: Fused<T>,
         target: ViewMut<T>,
     ) -> Result<()> {
-        let ladders = Ladders { batch, ..self.ladders };
-        let launch = Launch::covering(threads(&ladders), THREADS);
         // SAFETY: as the caller promises.
         unsafe {
-            gpu.run(self.kernel, launch, (ladders, self.packing, packed, source, fused, target))
+            match &self.way {
+                Way::General(kernel, ladders) => {
+                    let (ladders, packing) =
+                        (Ladders { batch, ..*ladders }, ladders::packing(ladders));
+                    let launch = Launch::covering(threads(&ladders), THREADS);
+                    gpu.run(*kernel, launch, (ladders, packing, packed, source, fused, target))
+                }
+                Way::Columns(columns) => columns.run(gpu, batch, packed, source, fused, target),
+                Way::Banded(banded) => banded.run(gpu, batch, packed, source, fused, target),
+            }
         }
     }
 }
@@ -124,7 +155,7 @@ fn threads(ladders: &Ladders) -> usize {
 }
 
 /// The constants are fitted to an H100, on depthwise layers, narrow groups and first layers.
-fn clocks<T: Element>(gpu: &Gpu, ladders: &Ladders, groups: f64, streaming: f64) -> f64 {
+fn clocks<T: Element>(gpu: &Gpu, ladders: &Ladders, streaming: f64) -> f64 {
     let Ladders { y, x, .. } = ladders;
     // Lanes wait for those with the most taps across, but a warp's rows have much the same phase.
     let down = f64::from(y.taps) / f64::from(y.period.get());
@@ -132,13 +163,11 @@ fn clocks<T: Element>(gpu: &Gpu, ladders: &Ladders, groups: f64, streaming: f64)
     let (pieces, words) =
         (f64::from(ladders::pieces(ladders, LINKS)), size_of::<T::Accumulator>() as f64 / 4.0);
     let columns = f64::from(ladders.channels.get()) * across;
-    let instructions = 450.0
-        + 70.0 * pieces
-        + columns * (pieces * (40.0 * groups + 35.0) + down * (ROWS * RUNGS) as f64 * words);
+    let instructions =
+        450.0 + 70.0 * pieces + columns * (pieces * 195.0 + down * (ROWS * RUNGS) as f64 * words);
     let warps = threads(ladders) as f64 / 32.0 / f64::from(gpu.properties().multiprocessors);
     let alone = 2.0 * instructions + 250.0 * columns * pieces;
-    let issued = if groups > 1.0 { 1.85 } else { 2.35 };
-    4000.0 + traffic::overlap([warps * instructions / issued, alone, streaming])
+    4000.0 + traffic::overlap([warps * instructions / 1.85, alone, streaming])
 }
 
 /// Queues `target[i] = source[places[i]]`.

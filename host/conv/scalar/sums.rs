@@ -8,6 +8,7 @@ use warpsmith_std::{Global, GlobalMut};
 
 use super::ladders::{self, Direction};
 use super::quickest;
+use crate::conv::narrow::{self, Teams};
 use crate::conv::{Element, Options, Shape, traffic};
 use crate::device::Scratch;
 use crate::{Gpu, Kernel, Launch, Result, View, ViewMut};
@@ -30,59 +31,68 @@ type Parameters<T> = (
 /// The kernel for the gradient of a whole filter, or of some of its weights.
 #[derive(Debug)]
 pub struct Gradient<T: Element> {
-    kernel: Kernel<Parameters<T>>,
-    ladders: Ladders,
-    jobs: Jobs,
-    /// The number of jobs, the sums of each, and the blocks that share it.
-    count: usize,
-    sums: usize,
-    blocks: usize,
+    way: Way<T>,
     /// What it should take on an H100 of the device's size.
     pub clocks: f64,
+}
+
+#[derive(Debug)]
+#[allow(clippy::large_enum_variant, reason = "a plan holds one")]
+enum Way<T: Element> {
+    /// Straight from the arrays, for any geometry.
+    General {
+        kernel: Kernel<Parameters<T>>,
+        ladders: Ladders,
+        jobs: Jobs,
+        /// The number of jobs, the sums of each, and the blocks that share it.
+        sizes: [usize; 3],
+    },
+    Staged(Teams<T>),
 }
 
 impl<T: Element> Gradient<T> {
     /// For every weight.
     pub fn whole(gpu: &Gpu, shape: &Shape, options: Options) -> Self {
-        let all = [
-            (scalar_gradient::<T, 1, 1>(), [1, 1]),
-            (scalar_gradient::<T, 1, MAX_SIDE>(), [1, MAX_SIDE]),
-            (scalar_gradient::<T, 4, MAX_SIDE>(), [4, MAX_SIDE]),
-        ];
-        let built = all.into_iter().filter(|(kernel, _)| kernel.symbol().is_some());
-        let timed = built.map(|(kernel, sizes)| Self::new(gpu, shape, kernel, sizes, None));
-        quickest(timed, options, |it| (it.kernel.symbol(), it.clocks))
+        let all = [(scalar_gradient::<T, 1>(), 1), (scalar_gradient::<T, MAX_SIDE>(), MAX_SIDE)];
+        let general =
+            all.into_iter().map(|(kernel, side)| Self::new(gpu, shape, kernel, side, None));
+        let teams = if narrow::suits(shape, options) { Teams::all(gpu, shape) } else { Vec::new() };
+        let staged = teams.into_iter().map(|it| Self { clocks: it.clocks, way: Way::Staged(it) });
+        quickest(general.chain(staged), options, |it| match &it.way {
+            Way::General { kernel, .. } => (kernel.symbol(), it.clocks),
+            Way::Staged(teams) => (teams.symbol(), it.clocks),
+        })
     }
 
     /// For so many `weights`, each by itself.
     pub fn each(gpu: &Gpu, shape: &Shape, weights: usize) -> Self {
-        Self::new(gpu, shape, scalar_gradient::<T, 1, 1>(), [1, 1], Some(weights))
+        Self::new(gpu, shape, scalar_gradient::<T, 1>(), 1, Some(weights))
     }
 
     fn new(
         gpu: &Gpu,
         shape: &Shape,
         kernel: Kernel<Parameters<T>>,
-        [rows, side]: [usize; 2],
+        side: usize,
         count: Option<usize>,
     ) -> Self {
-        let ladders = ladders::of(shape, Direction::Forward, rows, false);
+        let ladders = ladders::of(shape, Direction::Forward, 1);
         let (down, across) = match side {
             1 => (ladders.y.taps, ladders.x.taps),
             _ => (ladders::pieces(&ladders, side), ladders.x.taps.div_ceil(side as u32)),
         };
-        let band = (ladders.channels.get() * down * across) as usize;
+        let filter = (ladders.channels.get() * down * across) as usize;
         let [pieces, across] = [down * across, across].map(Divisor::new);
-        let (count, sums) = (count.unwrap_or(ladders.all_bands.get() * band), rows * side * side);
+        let (count, sums) = (count.unwrap_or(ladders.all_bands.get() * filter), side * side);
 
         // A thread's instructions for one image, and those that it spends once.
         let columns = f64::from(ladders.x.taps) / f64::from(across.get());
-        let products = (RUNGS * rows * side * size_of::<T::Accumulator>() / 4) as f64;
-        let turn = 20.0 + 32.0 * rows as f64 + columns * (4.0 * (RUNGS + side) as f64 + products);
+        let products = (RUNGS * side * size_of::<T::Accumulator>() / 4) as f64;
+        let turn = 52.0 + columns * (4.0 * (RUNGS + side) as f64 + products);
         let once = 250.0 + 15.0 * sums as f64;
         let (batch, plane) = (shape.batch.max(1), ladders.plane.get());
         let processors = gpu.properties().multiprocessors as usize;
-        let resident = resident::<T>(sums + (rows - 1) * RUNGS) as usize;
+        let resident = resident::<T>(sums) as usize;
         // Crews that visit so many ladders each, in blocks that fill the GPU so many times.
         let timed = |(visits, waves): (usize, usize)| {
             let room = (waves * resident * processors).min(MAX_BLOCKS);
@@ -99,10 +109,10 @@ impl<T: Element> Gradient<T> {
         let ways = (1..=4).flat_map(|visits| (1..=6).map(move |waves| (visits, waves)));
         let (clocks, blocks, crew, images) =
             ways.map(timed).min_by(|a, b| a.0.total_cmp(&b.0)).expect("there are some");
-        let jobs = Jobs { band: WideDivisor::new(band), pieces, across, crew, images };
+        let jobs = Jobs { filter: WideDivisor::new(filter), pieces, across, crew, images };
         let streaming = traffic::convolving::<T>(gpu.properties(), shape);
         let clocks = 5000.0 + traffic::overlap([clocks, streaming]);
-        Self { kernel, ladders, jobs, count, sums, blocks, clocks }
+        Self { way: Way::General { kernel, ladders, jobs, sizes: [count, sums, blocks] }, clocks }
     }
 
     /// Queues the gradient of `weights`.
@@ -118,7 +128,11 @@ impl<T: Element> Gradient<T> {
         gradient: View<T>,
         weights: ViewMut<T>,
     ) -> Result<()> {
-        let Self { kernel, ladders, jobs, count, sums, blocks, .. } = *self;
+        let (kernel, ladders, jobs, [count, sums, blocks]) = match self.way {
+            Way::General { kernel, ladders, jobs, sizes } => (kernel, ladders, jobs, sizes),
+            // SAFETY: as the caller promises.
+            Way::Staged(ref teams) => return unsafe { teams.run(gpu, images, gradient, weights) },
+        };
         let (launch, blocks) = (launch::<T>(count * blocks, sums), Divisor::new(blocks as u32));
         let scratch = &mut *gpu.scratch();
         let (partials, counters) = (scratch.tiles.view_mut().cast()?, &mut scratch.counters);

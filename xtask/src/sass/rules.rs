@@ -43,6 +43,14 @@ const COUNTS: &[(&str, &str, RangeInclusive<usize>)] = &[
     ("dense_*", "LDSM|HGMMA", SOME),
     ("dense_*", "CALL|MUFU", NONE),
     ("dense_sweep_*", "LDGSTS.E.BYPASS.128", SOME),
+    // Narrow layers copy their patches without registers, and divide likewise.
+    ("banded_sweep_*", "HMMA", SOME),
+    ("banded_sweep_*", "LDGSTS.E.BYPASS.128", SOME),
+    ("banded_*", "CALL|MUFU", NONE),
+    ("shifted_gradient_*", "HMMA", SOME),
+    ("shifted_gradient_*", "CALL|MUFU", NONE),
+    ("column_sweep_*", "LDGSTS.E.BYPASS.128", SOME),
+    ("column_gradient_*", "LDGSTS.E.BYPASS.128", SOME),
     // A sum is one carry chain, a product one instruction for each pair of limbs, and loads are wide.
     ("u256_add", "SEL", NONE),
     ("u256_sub", "SEL", NONE),
@@ -77,6 +85,8 @@ const LOCAL_MEMORY: &[(&str, u32)] = &[
     ("dense_sweep_split_wide", 20),
     // It spills one address for the same reason. At batch 1, ResNet-50's layers are within 6% of no spill.
     ("dense_sweep_split_small", 8),
+    // It spills a few places outside its loops, to keep 24 warps. A depthwise layer takes 29.6 us, and 29.5 with no spill.
+    ("banded_sweep_*", 16),
 ];
 
 fn covers(pattern: &str, module: &Module) -> bool {

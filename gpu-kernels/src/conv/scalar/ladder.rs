@@ -42,9 +42,11 @@ pub struct Side {
 }
 
 /// The taps of one output that land.
-#[derive(Clone, Copy)]
-pub(super) struct Landing {
+#[derive(Clone, Copy, Debug)]
+pub struct Landing {
+    /// The first one.
     pub first: u32,
+    /// How many there are.
     pub count: u32,
     /// Where the first one does. It is negative in the padding before the image.
     pub pixel: i32,
@@ -53,12 +55,14 @@ pub(super) struct Landing {
 impl Side {
     /// What tap `tap` of `output` reads, before the spread divides it.
     #[inline(always)]
-    pub(super) fn place(&self, output: u32, tap: u32) -> i32 {
+    pub(in crate::conv) fn place(&self, output: u32, tap: u32) -> i32 {
         (output * self.stride + tap * self.dilation).wrapping_sub(self.before) as i32
     }
 
+    /// The taps of `output` that land.
     #[inline(always)]
-    pub(super) fn landing(&self, output: u32) -> Landing {
+    #[must_use]
+    pub fn landing(&self, output: u32) -> Landing {
         let mut landing = Landing { first: 0, count: 0, pixel: 0 };
         for first in 0..self.taps.min(self.period.get()) {
             let place = self.place(output, first);
@@ -165,7 +169,7 @@ impl Ladders {
 
     /// Where one `channel` of `image` starts in the source. Channels count through all groups.
     #[inline(always)]
-    pub(super) fn source_start(&self, image: usize, channel: u32) -> usize {
+    pub(in crate::conv) fn source_start(&self, image: usize, channel: u32) -> usize {
         (image * (self.groups * self.channels.get()) as usize + channel as usize)
             * self.source_plane()
     }
@@ -183,7 +187,7 @@ impl Ladders {
 
     /// The rows of a `band`.
     #[inline(always)]
-    pub(super) fn band(&self, band: u32) -> Range<u32> {
+    pub(in crate::conv) fn band(&self, band: u32) -> Range<u32> {
         let (section, band) = self.bands.div_rem(band);
         let (start, top) = (section * self.section, band * self.band);
         start + top..start + self.section.min(top + self.band)
@@ -191,7 +195,7 @@ impl Ladders {
 
     /// The index in the filter of tap `(r, s)` of `row`, in one `channel` of its group.
     #[inline(always)]
-    pub(super) fn weight(&self, row: u32, channel: u32, (r, s): (u32, u32)) -> usize {
+    pub(in crate::conv) fn weight(&self, row: u32, channel: u32, (r, s): (u32, u32)) -> usize {
         let (taps, tap) = (self.y.taps * self.x.taps, r * self.x.taps + s);
         let ((group, within), channels) = (self.rows.div_rem(row), self.channels.get());
         let (filter, channel, channels, tap) = match self.mirrored {

@@ -1,7 +1,5 @@
 //! The gradients that are sums over the whole batch: the filter's and the bias's.
 
-use core::array::from_fn;
-
 use warpsmith_std::prelude::*;
 
 use super::ladder::{Ladders, RUNGS};
@@ -86,12 +84,12 @@ fn by_warps<A: Pod + math::Float>(
     }
 }
 
-/// How [`scalar_gradient`] numbers its jobs: by band, channel, and piece of the window.
+/// How [`scalar_gradient`] numbers its jobs: by filter, channel, and piece of the window.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct Jobs {
-    /// The jobs of a band.
-    pub band: WideDivisor,
+    /// The jobs of a filter.
+    pub filter: WideDivisor,
     /// The pieces of a window.
     pub pieces: Divisor,
     /// The pieces across it.
@@ -102,24 +100,21 @@ pub struct Jobs {
     pub images: u32,
 }
 
-/// Writes the gradient of `weights`. A job is `SIDE` chains of `SIDE` taps, in a band of `ROWS`.
+/// Writes the gradient of `weights`. A job is `SIDE` chains of `SIDE` taps, of one filter.
 ///
 /// If there are `places`, `SIDE` is 1, and job `i` is the weight at `places[i]` in the filter, which goes to
 /// `weights[i]`. Otherwise `weights` is the whole filter.
 ///
 /// # Safety
-/// The arrays and `jobs` fit `ladders`, a forward pass with these sizes. A block has shared memory for
+/// The arrays and `jobs` fit `ladders`, a forward pass with bands of one row. A block has shared memory for
 /// each thread's sums. If several `blocks` share a job, each has room for its sums in `partials`, and
 /// each job has a counter that is zero.
 #[kernel(
-    threads = THREADS, min_blocks = resident::<T>(ROWS * (SIDE * SIDE + RUNGS) - RUNGS),
-    for (T, ROWS, SIDE) in [
-        (f32, 1, 1), (f32, 1, 3), (f32, 4, 3), (f64, 1, 1), (f64, 1, 3),
-        (f16, 1, 1), (f16, 1, 3), (f16, 4, 3), (bf16, 1, 1), (bf16, 1, 3), (bf16, 4, 3),
-    ]
+    threads = THREADS, min_blocks = resident::<T>(SIDE * SIDE),
+    for T in [f32, f64, f16, bf16], for SIDE in [1, 3]
 )]
 #[allow(clippy::too_many_arguments, reason = "most are arrays")]
-pub unsafe fn scalar_gradient<T: Element, const ROWS: usize, const SIDE: usize>(
+pub unsafe fn scalar_gradient<T: Element, const SIDE: usize>(
     ladders: Ladders,
     jobs: Jobs,
     blocks: Divisor,
@@ -133,16 +128,15 @@ pub unsafe fn scalar_gradient<T: Element, const ROWS: usize, const SIDE: usize>(
     let team = Team { blocks, partials, counters };
     let (Ladders { y, x, chains, .. }, (job, member)) = (ladders, team.place());
     let place = if SIDE == 1 { places.get(job as usize) } else { None }.unwrap_or(job.into());
-    let (band, piece) = jobs.band.div_rem(place as usize);
-    let (rows, (channel, piece)) = (ladders.band(band as u32), jobs.pieces.div_rem(piece as u32));
+    let (row, piece) = jobs.filter.div_rem(place as usize);
+    let (row, (channel, piece)) = (row as u32, jobs.pieces.div_rem(piece as u32));
     let (down, across) = jobs.across.div_rem(piece);
     let (link, chain) = chains.div_rem(down);
     let (r, s) = (link * SIDE as u32 * chains.get() + chain, across * SIDE as u32);
     let len = chains.quotient_up(y.taps.saturating_sub(r)).min(SIDE as u32);
-    let plane = ladders.rows.quotient(rows.start) * ladders.channels.get() + channel;
-    let (planes, exist) = (from_fn(|i| i * ladders.target_plane()), from_fn(|i| i < rows.len()));
+    let plane = ladders.rows.quotient(row) * ladders.channels.get() + channel;
 
-    let (mut sums, crew) = ([[[T::Accumulator::zeroed(); ROWS]; SIDE]; SIDE], jobs.crew as usize);
+    let (mut sums, crew) = ([[T::Accumulator::zeroed(); SIDE]; SIDE], jobs.crew as usize);
     let count = if len == 0 { 0 } else { crew * ladders.plane.get() };
     for start in
         thread::strided((member * THREADS) as usize, count, (blocks.get() * THREADS) as usize)
@@ -153,22 +147,19 @@ pub unsafe fn scalar_gradient<T: Element, const ROWS: usize, const SIDE: usize>(
         let mut pixels = ladders
             .pixels(top, ladder.rungs + len - 1)
             .moved(ladders.source_start(first, plane), true);
-        let mut outputs = ladders.outputs(ladder, first, rows.start);
+        let mut outputs = ladders.outputs(ladder, first, row);
         let mut image = if first < crew { first } else { ladders.batch };
         for _ in 0..jobs.images {
             let wanted = image < ladders.batch;
-            // SAFETY: it reads the rungs of rows that exist.
-            let factors =
-                unsafe { outputs.moved(0, wanted).read::<T, ROWS, RUNGS>(gradient, planes, exist) };
+            // SAFETY: it reads the rungs that exist.
+            let [factors] = unsafe { outputs.read::<T, 1, RUNGS>(gradient, [0], [wanted]) };
             unroll!(for column in 0..SIDE => if column == 0 || s + (column as u32) < x.taps {
                 let pixel = x.place(ladder.x, s + column as u32) as u32;
                 // SAFETY: the column lies in the image, and the mask keeps to its rows.
                 let [values] = unsafe { pixels.read::<T, 1, { RUNGS + MAX_SIDE - 1 }>(source, [pixel as usize], [wanted & (pixel < x.pixels)]) };
                 // A rung past the end would make a NaN of a pixel that the tap never reads.
                 unroll!(for i in 0..RUNGS => if (i as u32) < ladder.rungs {
-                    unroll!(for j in 0..SIDE => unroll!(for row in 0..ROWS => {
-                        sums[column][j][row] = math::fma(factors[row][i], values[i + j], sums[column][j][row]);
-                    }));
+                    unroll!(for j in 0..SIDE => sums[column][j] = math::fma(factors[i], values[i + j], sums[column][j]));
                 });
             });
             image += crew;
@@ -180,13 +171,10 @@ pub unsafe fn scalar_gradient<T: Element, const ROWS: usize, const SIDE: usize>(
         }
     }
 
-    let unpack = |i: usize| (i / (SIDE * ROWS), i / ROWS % SIDE, i % ROWS);
-    let term = |(column, j, row): (usize, usize, usize)| sums[column][j][row];
     let finish = |i: u32, sum| {
-        let (column, j, row) = unpack(i as usize);
-        let (row, s) = (rows.start + row as u32, s + column as u32);
-        if row < rows.end && (j as u32) < len && s < x.taps {
-            let whole = ladders.weight(row, channel, (r + j as u32 * chains.get(), s));
+        let (s, j) = (s + i / SIDE as u32, i % SIDE as u32);
+        if j < len && s < x.taps {
+            let whole = ladders.weight(row, channel, (r + j * chains.get(), s));
             // SAFETY: the filter has that weight.
             unsafe {
                 weights
@@ -195,7 +183,7 @@ pub unsafe fn scalar_gradient<T: Element, const ROWS: usize, const SIDE: usize>(
         }
     };
     // SAFETY: as the caller promises.
-    unsafe { team.add(ROWS * SIDE * SIDE, |i| term(unpack(i)), finish) }
+    unsafe { team.add(SIDE * SIDE, |i| sums[i / SIDE][i % SIDE], finish) }
 }
 
 /// Sets each of `sums` to the sum of that filter's planes of `gradient`. A filter is a job.

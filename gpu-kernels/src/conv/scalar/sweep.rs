@@ -69,15 +69,10 @@ pub unsafe fn scalar_weights<T: Element>(
 
 /// Writes `target`, after the `fused` steps. A thread takes one ladder in each row of a band.
 ///
-/// It reads the pixels of so many `GROUPS`: 1 if bands keep to groups, or else one for each row.
-///
 /// # Safety
-/// The arrays fit `ladders`, whose bands are of that kind and have [`ROWS`]. [`scalar_weights`] made `packed`, which is aligned.
-#[kernel(
-    threads = THREADS, min_blocks = resident::<T>(RUNGS * (ROWS + GROUPS)),
-    for (T, GROUPS) in [(f32, 1), (f32, 4), (f64, 4), (f16, 1), (f16, 4), (bf16, 1), (bf16, 4)]
-)]
-pub unsafe fn scalar_sweep<T: Element, const GROUPS: usize>(
+/// The arrays fit `ladders`, whose bands have [`ROWS`] and cross groups. [`scalar_weights`] made `packed`, which is aligned.
+#[kernel(threads = THREADS, min_blocks = resident::<T>(2 * RUNGS * ROWS), for T in [f32, f64, f16, bf16])]
+pub unsafe fn scalar_sweep<T: Element>(
     ladders: Ladders,
     packing: Packing,
     packed: Global<T::Accumulator>,
@@ -91,9 +86,9 @@ pub unsafe fn scalar_sweep<T: Element, const GROUPS: usize>(
     if image >= ladders.batch || ladder.rungs == 0 {
         return;
     }
-    let (rows, mut planes) = (ladders.band(band as u32), [0; GROUPS]);
+    let (rows, mut planes) = (ladders.band(band as u32), [0; ROWS]);
     // Rows past the end repeat the last, and are not written.
-    unroll!(for i in 0..GROUPS => {
+    unroll!(for i in 0..ROWS => {
         let group = ladders.rows.quotient((rows.start + i as u32).min(rows.end - 1));
         planes[i] = ladders.source_start(image, group * channels.get());
     });
@@ -131,22 +126,21 @@ pub unsafe fn scalar_sweep<T: Element, const GROUPS: usize>(
 /// # Safety
 /// `packed` has [`LINKS`] taps from `tap` on, and `source` has the pixels.
 #[inline(always)]
-unsafe fn apply<T: Element, const GROUPS: usize>(
+unsafe fn apply<T: Element>(
     packed: Global<T::Accumulator>,
     (tap, len): (usize, u32),
     source: Global<T>,
-    (planes, pixels): ([usize; GROUPS], Column),
+    (planes, pixels): ([usize; ROWS], Column),
     sums: &mut [[T::Accumulator; RUNGS]; ROWS],
 ) {
     // SAFETY: as the caller promises.
     let (values, weights) = unsafe {
-        let values =
-            pixels.read::<T, GROUPS, { RUNGS + LINKS - 1 }>(source, planes, [true; GROUPS]);
+        let values = pixels.read::<T, ROWS, { RUNGS + LINKS - 1 }>(source, planes, [true; ROWS]);
         (values, packed.read_vector_unchecked::<{ LINKS * ROWS }>(tap * ROWS))
     };
     unroll!(for j in 0..LINKS => if j == 0 || (j as u32) < len {
         unroll!(for row in 0..ROWS => unroll!(for i in 0..RUNGS => {
-            sums[row][i] = math::fma(weights[j * ROWS + row], values[row % GROUPS][i + j], sums[row][i]);
+            sums[row][i] = math::fma(weights[j * ROWS + row], values[row][i + j], sums[row][i]);
         }));
     });
 }
