@@ -18,8 +18,9 @@ const MAX_STATIC_SHARED: usize = 48 << 10;
 const SYSTEM_CALLS: [&str; 1] = ["vprintf"];
 
 /// Instructions past the baseline. A module that has one is made for the architecture that it needs.
-const NEWER: [(&str, &str); 3] = [
+const NEWER: [(&str, &str); 4] = [
     ("wgmma.", "sm_90a"),
+    ("cp.async.bulk", "sm_90"),
     ("fence.proxy.async", "sm_90"),
     ("mma.sync.aligned.m16n8k8.row.col.f64", "sm_90"),
 ];

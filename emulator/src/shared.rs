@@ -3,6 +3,7 @@
 //! Everything here panics outside a kernel.
 
 use std::any::TypeId;
+use std::collections::VecDeque;
 use std::ops::Range;
 use std::panic::Location;
 
@@ -29,6 +30,8 @@ pub(crate) struct SharedMemory {
     arrays: Vec<(TypeId, u32)>,
     /// For each thread, oldest first.
     transfers: Vec<Vec<Transfer>>,
+    /// The bulk copies that have not landed, oldest first: where each starts, and its bytes.
+    bulk: VecDeque<(usize, Vec<u8>)>,
     pub shadow: Shadow,
 }
 
@@ -40,12 +43,14 @@ impl SharedMemory {
             limit: (dynamic + MAX_STATIC_BYTES).min(launch.max_shared_bytes as usize),
             arrays: Vec::new(),
             transfers: (0..threads).map(|_| Vec::new()).collect(),
+            bulk: VecDeque::new(),
             shadow: Shadow::new(dynamic, launch.block),
         }
     }
 
     pub fn clear(&mut self) {
         self.transfers.iter_mut().for_each(Vec::clear);
+        self.bulk.clear();
         self.shadow.clear();
     }
 }
@@ -160,4 +165,24 @@ pub fn wait_for_copies(pending: u32) {
             shared.shadow.land_copy(to);
         }
     });
+}
+
+/// Begins to write `data`, of any length. Nothing may touch the place until it has landed.
+#[track_caller]
+pub fn begin_bulk_copy(address: u32, data: Vec<u8>) {
+    access(address, data.len(), Action::BeginCopy, |_| ());
+    Block::with(|block| block.shared.bulk.push_back((address as usize, data)));
+}
+
+/// Lands the block's oldest bulk copy, as a write that the thread has made and [fenced](fence).
+#[track_caller]
+pub fn land_bulk_copy() {
+    let landed = Block::with(|Block { shared, .. }| {
+        let (start, data) = shared.bulk.pop_front()?;
+        shared.bytes[start..start + data.len()].copy_from_slice(&data);
+        shared.shadow.land_copy(start..start + data.len());
+        Some(())
+    });
+    assert!(landed.is_some(), "no bulk copy is on its way, so a GPU would wait for ever");
+    fence();
 }

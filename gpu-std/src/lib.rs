@@ -56,6 +56,7 @@ pub mod warp;
 pub mod warpgroup;
 
 pub use arch::hint::{keep_rolled, opaque};
+pub use arch::parameter::from_first_parameter;
 pub use bigint::U256;
 pub use bytemuck::{Pod, Zeroable};
 pub use half::{bf16, f16};

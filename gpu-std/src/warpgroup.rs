@@ -129,13 +129,48 @@ pub unsafe fn begin_across<const ROWS: bool, const COLUMNS: bool>(
     keep: bool,
     sums: &mut Sums,
 ) {
+    // SAFETY: as the caller promises.
+    unsafe { begin_columns::<ROWS, COLUMNS>(format, count, operands, keep, (sums, 128)) }
+}
+
+/// The columns of a narrow product.
+pub const NARROW: usize = 112;
+
+/// [`begin`] for the first [`NARROW`] columns, which takes less time. The other sums stay as they are.
+///
+/// # Safety
+/// As for [`begin`].
+#[inline(always)]
+#[track_caller]
+pub unsafe fn begin_narrow(
+    format: Format,
+    count: usize,
+    operands: impl Fn(usize) -> [Lines; 2],
+    keep: bool,
+    sums: &mut Sums,
+) {
+    // SAFETY: as the caller promises.
+    unsafe { begin_columns::<false, false>(format, count, operands, keep, (sums, NARROW)) }
+}
+
+/// # Safety
+/// As for [`begin`].
+#[inline(always)]
+#[track_caller]
+unsafe fn begin_columns<const ROWS: bool, const COLUMNS: bool>(
+    format: Format,
+    count: usize,
+    operands: impl Fn(usize) -> [Lines; 2],
+    keep: bool,
+    (sums, columns): (&mut Sums, usize),
+) {
     assert!(matches!(count, 1..=16), "from 1 to 16 products begin together");
     assert!(!(ROWS || COLUMNS) || !matches!(format, Format::Tf32), "TF32 cannot lie across");
     arch::open(sums);
     crate::unroll!(for i in 0..16 => if i < count {
         let [a, b] = operands(i);
         // SAFETY: as the caller promises.
-        unsafe { arch::start::<ROWS, COLUMNS>(format, a.0, b.0, keep || i > 0, sums) }
+        unsafe { arch::start::<ROWS, COLUMNS>(format, a.0, b.0, keep || i > 0, &mut sums[..columns / 2]) }
     });
     arch::commit(sums);
 }
@@ -145,7 +180,8 @@ pub unsafe fn begin_across<const ROWS: bool, const COLUMNS: bool>(
 /// Each warp holds its 16 rows as [`mma`](crate::mma)'s `a`. There are half as many `sums` as columns.
 ///
 /// # Safety
-/// As for [`begin`], but threads differ in their rows too.
+/// As for [`begin`], but threads differ in their rows too. A loop that makes its next rows before the
+/// [`wait`] gives these to [`settle`] after it, or both may get the same registers.
 #[inline(always)]
 #[track_caller]
 pub unsafe fn begin_held(

@@ -66,3 +66,27 @@ fn a_seventeenth_product_is_refused_and_not_left_out() {
     let error = run(seventeen(), Launch::new(1, 128), 0).unwrap_err();
     assert!(error.to_string().contains("from 1 to 16 products"), "{error}");
 }
+
+#[test]
+fn a_bulk_copy_is_there_after_its_wait_and_a_barrier() {
+    /// Copies words 0 to 3, which are zeros, and writes ones beside them.
+    #[kernel(for WAITS in [false, true])]
+    fn copy<const WAITS: bool>(words: GlobalMut<u32>) {
+        let rows = shared_array![[u32; 4]; 1];
+        // SAFETY: nothing writes the first row, and the emulator stops a read that comes too soon.
+        unsafe {
+            let mut copies = memory::BulkCopies::new();
+            copies.begin(rows, Global::from_raw_parts(words.address(), 1));
+            if WAITS {
+                copies.wait();
+            }
+        }
+        block::sync_threads();
+        if block::rank() == 0 {
+            words.write_vector(4, rows.read(0).map(|word| word + 1));
+        }
+    }
+    assert_eq!(run(copy::<true>(), Launch::new(1, 64), 0).unwrap()[4..8], [1; 4]);
+    let early = run(copy::<false>(), Launch::new(1, 64), 0);
+    assert!(matches!(early, Err(Error::KernelFault(fault)) if fault.kind == FaultKind::Race));
+}

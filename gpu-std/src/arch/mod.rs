@@ -54,6 +54,7 @@ macro_rules! convergent {
 
 pub mod atomic;
 pub mod barrier;
+pub mod bulk;
 pub mod carry;
 pub mod console;
 pub mod copy_async;
@@ -64,6 +65,7 @@ pub mod float;
 pub mod hint;
 pub mod memory;
 pub mod mma;
+pub mod parameter;
 pub mod predicated;
 pub mod registers;
 pub mod warp;

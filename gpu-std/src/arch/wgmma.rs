@@ -14,11 +14,14 @@ pub enum Format {
     Bf16,
 }
 
-/// `asm!` that changes all `sums`, 32, 48 or 64, which its text lists between `before` and `after`.
+/// `asm!` that changes all `sums`, 32, 48, 56 or 64, which its text lists between `before` and `after`.
 #[cfg(target_arch = "nvptx64")]
 macro_rules! on_sums {
     (32 $($all:tt)*) => { on_sums!(@more [] $($all)*) };
     (48 $($all:tt)*) => { on_sums!(@more [32 33 34 35 36 37 38 39 40 41 42 43 44 45 46 47] $($all)*) };
+    (56 $($all:tt)*) => {
+        on_sums!(@more [32 33 34 35 36 37 38 39 40 41 42 43 44 45 46 47 48 49 50 51 52 53 54 55] $($all)*)
+    };
     (64 $($all:tt)*) => {
         on_sums!(@more [32 33 34 35 36 37 38 39 40 41 42 43 44 45 46 47 48 49 50 51 52 53 54 55 56 57 58 59 60 61 62 63] $($all)*)
     };
@@ -76,6 +79,7 @@ pub fn open(sums: &mut [f32]) {
 }
 
 /// Starts `sums = a * b`, plus the old sums if it must `keep` them. `A` and `B` say which are transposed.
+/// There are 56 or 64 sums, and twice as many columns.
 ///
 /// # Safety
 /// As for [`begin`](crate::warpgroup::begin), between [`open`] and [`commit`].
@@ -86,26 +90,29 @@ pub unsafe fn start<const A: bool, const B: bool>(
     a: [u32; 2],
     b: [u32; 2],
     keep: bool,
-    sums: &mut [f32; 64],
+    sums: &mut [f32],
 ) {
     twins! {
         gpu: {
             macro_rules! start {
-                ($shape:literal, $transposes:literal $(, $($more:tt)*)?) => {{
+                ($len:tt, $columns:literal, $shape:literal, $transposes:literal $(, $($more:tt)*)?) => {{
                     on_sums!(
-                        64 sums,
-                        concat!("{{.reg .pred p; setp.ne.u32 p, {keep}, 0; wgmma.mma_async.sync.aligned.m64n128", $shape, " "),
+                        $len sums,
+                        concat!("{{.reg .pred p; setp.ne.u32 p, {keep}, 0; wgmma.mma_async.sync.aligned.m64n", $columns, $shape, " "),
                         concat!(", {a}, {b}, p, 1, 1", $transposes, ";}}"),
                         a = in(reg64) bytemuck::cast::<_, u64>(a), b = in(reg64) bytemuck::cast::<_, u64>(b),
                         keep = in(reg32) u32::from(keep) $(, $($more)*)?
                     );
                 }};
+                ($len:tt, $columns:literal) => {
+                    match format {
+                        Format::Tf32 => start!($len, $columns, "k8.f32.tf32.tf32", ""),
+                        Format::F16 => start!($len, $columns, "k16.f32.f16.f16", ", {ta}, {tb}", ta = const A as u32, tb = const B as u32),
+                        Format::Bf16 => start!($len, $columns, "k16.f32.bf16.bf16", ", {ta}, {tb}", ta = const A as u32, tb = const B as u32),
+                    }
+                };
             }
-            match format {
-                Format::Tf32 => start!("k8.f32.tf32.tf32", ""),
-                Format::F16 => start!("k16.f32.f16.f16", ", {ta}, {tb}", ta = const A as u32, tb = const B as u32),
-                Format::Bf16 => start!("k16.f32.bf16.bf16", ", {ta}, {tb}", ta = const A as u32, tb = const B as u32),
-            }
+            if sums.len() == 56 { start!(56, 112) } else { start!(64, 128) }
         },
         cpu: {
             let row = rank() % 128 / 32 * 16 + rank() % 32 / 4;
@@ -216,10 +223,11 @@ fn emulate(
     keep: bool,
     sums: &mut [f32],
 ) {
-    for (quarter, sums) in (0..).zip(sums.as_chunks_mut::<16>().0) {
+    let last = 2 * sums.len() as u32 - 1;
+    for (quarter, sums) in (0..).zip(sums.chunks_mut(16)) {
         thread::exchange(
             "warpgroup::begin",
-            line(format, b, 32 * quarter + rank() % 32),
+            line(format, b, last.min(32 * quarter + rank() % 32)),
             |columns, lane| {
                 for (i, sum) in sums.iter_mut().enumerate() {
                     let (row, column) =

@@ -4,11 +4,13 @@
 //! may be writing. A checked access panics when it is wrong. An unchecked one is `unsafe`, and only
 //! the emulator checks it.
 
+mod bulk;
 mod copy_async;
 mod predicated;
 pub(crate) mod shared;
 mod span;
 
+pub use bulk::BulkCopies;
 pub use copy_async::{commit_copies, wait_for_copies};
 pub use shared::dynamic_shared;
 pub use span::Span;
