@@ -175,7 +175,7 @@ unsafe fn begin_columns<const ROWS: bool, const COLUMNS: bool>(
     arch::commit(sums);
 }
 
-/// [`begin`] for rows that are *held* in registers, and for 64, 96 or 128 columns.
+/// [`begin`] for rows that are *held* in registers, and for 64 or 128 columns.
 ///
 /// Each warp holds its 16 rows as [`mma`](crate::mma)'s `a`. There are half as many `sums` as columns.
 ///
@@ -192,7 +192,7 @@ pub unsafe fn begin_held(
     sums: &mut [f32],
 ) {
     assert!(matches!(count, 1..=16), "from 1 to 16 products begin together");
-    assert!(matches!(sums.len(), 32 | 48 | 64), "a product has 64, 96 or 128 columns");
+    assert!(matches!(sums.len(), 32 | 64), "a product has 64 or 128 columns");
     crate::unroll!(for i in 0..16 => if i < count { arch::settle(operands(i).0) });
     arch::open(sums);
     crate::unroll!(for i in 0..16 => if i < count {

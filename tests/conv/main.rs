@@ -15,6 +15,7 @@ mod large;
 mod lowering;
 mod narrow;
 mod onnx;
+mod phases;
 mod plan;
 mod reference;
 mod scalar;

@@ -18,14 +18,22 @@ use crate::reference::{HostCsr, Real, compare, random, weight_gradient};
 
 /// Checks `symbol` on layers with ragged edges and two tiles each way, whole and shared among blocks.
 fn check<T: Real>(symbol: &'static str, options: Options) -> Result<()> {
-    let layers = match symbol.ends_with("pixels") {
-        false => [
-            (1, Geometry::new([2, 24, 8, 10], [136, 2, 3]).padding([1, 1])),
-            (12, Geometry::new([2, 272, 9, 8], [16, 2, 2]).groups(2)),
-        ],
-        true => [
+    let layers = match symbol.rsplit('_').next() {
+        Some("pixels") => [
             (1, Geometry::new([3, 21, 8, 11], [133, 1, 1])),
             (12, Geometry::new([2, 530, 9, 8], [14, 1, 1]).groups(2)),
+        ],
+        Some("slices") => [
+            (1, Geometry::new([3, 19, 8, 10], [133, 3, 3]).padding([1, 1])),
+            (12, Geometry::new([1, 208, 9, 8], [16, 3, 3]).groups(2)),
+        ],
+        Some("dots") => [
+            (1, Geometry::new([35, 2112, 1, 1], [38, 1, 1]).groups(2)),
+            (12, Geometry::new([3, 77, 1, 1], [21, 1, 1])),
+        ],
+        _ => [
+            (1, Geometry::new([2, 24, 8, 10], [136, 2, 3]).padding([1, 1])),
+            (12, Geometry::new([2, 272, 9, 8], [16, 2, 2]).groups(2)),
         ],
     };
     for (seed, (multiprocessors, geometry)) in (0..).zip(layers) {
@@ -106,6 +114,47 @@ fn pixels_are_copied_from_aligned_arrays_and_gathered_from_others() -> Result<()
     })
 }
 
+/// Four narrow tiles hold the first layer's 896 cells, but not the second's 1024.
+#[test]
+fn slices_come_in_two_widths() -> Result<()> {
+    on(hopper(), || {
+        let (device, options) =
+            (gpu().with_multiprocessors(4), dense().kernel("dense_sweep_f16_flat_slices"));
+        for (width, columns) in [(13, 224), (15, 256)] {
+            let shape = Geometry::new([4, 9, 15, width], [5, 3, 3]).padding([1, 1]).check()?;
+            let plan = device.conv2d_with(&shape, &gpu().upload(&[f16::ONE; 405])?, options)?;
+            assert!(format!("{plan:?}").contains(&format!("columns: {columns}")));
+            convolve_on::<f16>(&device, &shape, options, 1)?;
+        }
+        Ok(())
+    })
+}
+
+/// Sources that are aligned are read in vectors, and others one element at a time.
+#[test]
+fn streams_and_dots_take_any_alignment() -> Result<()> {
+    fn check<T: Real>(symbol: &'static str, geometry: Geometry, options: Options) -> Result<()> {
+        let (shape, rng) = (geometry.check()?, &mut Rng::with_seed(3));
+        let [x, w] = [shape.input_len(), shape.filter_len()].map(|len| random::<T>(rng, len, 0.0));
+        let device = gpu().with_multiprocessors(3);
+        let plan = device.conv2d_with(&shape, &gpu().upload(&w)?, options.kernel(symbol))?;
+        assert!(format!("{plan:?}").contains(symbol));
+        let mut features = expected(&plan, &x, &HostCsr::full(shape.filter_size(), &w));
+        features.iter_mut().for_each(|sum| sum.on_tensor_cores::<T>(options == options.tf32()));
+        for skip in [0, 1] {
+            let found = forward(&plan, Offset::upload(&x, skip)?.view())?;
+            assert_eq!(compare(&found, &features), Ok(()), "{symbol}, {skip}");
+        }
+        Ok(())
+    }
+    let pointwise = Geometry::new([3, 150, 6, 10], [70, 1, 1]);
+    on(hopper(), || {
+        check::<f32>("dense_sweep_tf32_square_stream", pointwise, dense().tf32())?;
+        check::<f64>("dense_sweep_f64_sm90_flat_stream", pointwise, dense())?;
+        check::<f16>("dense_sweep_f16_dots", Geometry::new([5, 72, 1, 1], [20, 1, 1]), dense())
+    })
+}
+
 /// The arrays are dense and aligned, and the one tile is so deep that blocks share it.
 #[test]
 fn shared_tiles_of_2_byte_gradients_are_joined() -> Result<()> {
@@ -180,10 +229,24 @@ proptest! {
 proptest! {
     #![proptest_config(seeded(12))]
 
+    #[test]
+    fn slices_take_any_padding_and_dilation(shape in shapes(), seed: u64) {
+        let options = dense().kernel("dense_sweep_f16_flat_slices");
+        let mut geometry = shape.stride([1, 1]);
+        (geometry.window, geometry.image) = ([3, 3], shape.image.map(|side| side + 6));
+        let shape = geometry.check()?;
+        let filter = hopper().upload(&vec![f16::ONE; shape.filter_len()])?;
+        prop_assert_eq!(hopper().conv2d_with(&shape, &filter, options)?.method(), Method::Dense);
+        on(hopper(), || {
+            convolve_on::<f16>(gpu(), &shape, options, seed)?;
+            differentiate::<f16>(&shape, options, seed)
+        })?;
+    }
+
     /// Where a patch would be too large, the scalar kernel runs.
     #[test]
     fn tiles_take_huge_strides_dilations_and_padding(shape in far_flung_shapes(), seed: u64) {
-        let symbol = ["dense_sweep_f16_light_patch", "dense_sweep_f16_stem"][seed as usize % 2];
+        let symbol = ["dense_sweep_f16_light_patch", "dense_sweep_f16_light_stem"][seed as usize % 2];
         on(hopper(), || {
             convolve_on::<f16>(gpu(), &shape, dense().kernel(symbol), seed)?;
             differentiate::<f16>(&shape, dense().kernel(symbol), seed)

@@ -16,17 +16,19 @@ use warpsmith_emulator::{global, shared};
 pub unsafe fn begin<V: Pod>(to: u32, from: u64, wanted: bool) {
     twins! {
         gpu: {
-            macro_rules! copy {
-                ($cache:literal) => {
-                    asm!(
-                        concat!("{{.reg .pred p; setp.eq.u32 p, {3}, 0; cp.async", $cache, ".shared.global [{0}], [{1}], {2}, p;}}"),
-                        in(reg32) to, in(reg64) from, const size_of::<V>(), in(reg32) u32::from(wanted),
-                        options(nostack),
-                    )
-                };
+            // Only a copy of 16 bytes can pass the L1 cache by. Given a size, it takes a longer constant offset.
+            if size_of::<V>() == 16 {
+                asm!(
+                    "cp.async.cg.shared.global [{}], [{}], 16, {};",
+                    in(reg32) to, in(reg64) from, in(reg32) 16 * u32::from(wanted), options(nostack),
+                )
+            } else {
+                asm!(
+                    "{{.reg .pred p; setp.eq.u32 p, {3}, 0; cp.async.ca.shared.global [{0}], [{1}], {2}, p;}}",
+                    in(reg32) to, in(reg64) from, const size_of::<V>(), in(reg32) u32::from(wanted),
+                    options(nostack),
+                )
             }
-            // Only a copy of 16 bytes can pass the L1 cache by.
-            if size_of::<V>() == 16 { copy!(".cg") } else { copy!(".ca") }
         },
         cpu: {
             // SAFETY: the caller vouches for a wanted source.

@@ -14,11 +14,10 @@ pub enum Format {
     Bf16,
 }
 
-/// `asm!` that changes all `sums`, 32, 48, 56 or 64, which its text lists between `before` and `after`.
+/// `asm!` that changes all `sums`, 32, 56 or 64, which its text lists between `before` and `after`.
 #[cfg(target_arch = "nvptx64")]
 macro_rules! on_sums {
     (32 $($all:tt)*) => { on_sums!(@more [] $($all)*) };
-    (48 $($all:tt)*) => { on_sums!(@more [32 33 34 35 36 37 38 39 40 41 42 43 44 45 46 47] $($all)*) };
     (56 $($all:tt)*) => {
         on_sums!(@more [32 33 34 35 36 37 38 39 40 41 42 43 44 45 46 47 48 49 50 51 52 53 54 55] $($all)*)
     };
@@ -28,7 +27,6 @@ macro_rules! on_sums {
     ($sums:ident, $($rest:tt)*) => {
         match $sums.len() {
             32 => { on_sums!(32 $sums, $($rest)*); }
-            48 => { on_sums!(48 $sums, $($rest)*); }
             _ => { on_sums!(64 $sums, $($rest)*); }
         }
     };
@@ -150,7 +148,6 @@ pub unsafe fn start_held(format: Format, a: [u32; 4], b: [u32; 2], keep: bool, s
             }
             match sums.len() {
                 32 => start!(32, 64),
-                48 => start!(48, 96),
                 _ => start!(64, 128),
             }
         },

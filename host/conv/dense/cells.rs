@@ -11,8 +11,7 @@ pub fn of(sweep: &Sweep) -> Option<Sweep> {
     let ((y, rows), (x, columns)) = (widen(sweep.y)?, widen(sweep.x)?);
     let plane = y.positions.get() as usize * x.positions.get() as usize;
     let positions = (sweep.positions / sweep.plane.get()).checked_mul(plane)?;
-    let fits =
-        rows * i64::from(x.positions.get()) + columns <= MAX_SPAN && i32::try_from(plane).is_ok();
+    let fits = rows * i64::from(x.positions.get()) + columns <= MAX_SPAN && plane < 1 << 30;
     fits.then(|| Sweep { y, x, plane: WideDivisor::new(plane), positions, ..*sweep })
 }
 

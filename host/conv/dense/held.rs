@@ -272,5 +272,5 @@ fn schedule(gpu: &Gpu, sweep: &Sweep, sizes: Sizes, stage: f64) -> Option<(Sched
     let total = (tiles * stages) as u32;
     let [down, across, stages, share] =
         [down, across, stages, share].map(|count| Divisor::new(count as u32));
-    Some((Schedule { down, across, stages, share, total }, clocks))
+    Some((Schedule { down, across, stages, share, total, turns: 0 }, clocks))
 }

@@ -6,82 +6,17 @@ mod cells;
 mod cost;
 mod gradient;
 mod held;
+mod pass;
 mod sweep;
 
 pub(super) use gradient::FilterGradient;
-use tiles::{Product, Tile, Tiled};
-use warpsmith_kernels::conv::dense::forward::{PACK_THREADS, dense_sweep, pack_filter};
-use warpsmith_kernels::conv::dense::precision::UNIT;
-use warpsmith_kernels::conv::dense::schedule::Schedule;
-use warpsmith_kernels::conv::dense::sweep::Sweep;
-use warpsmith_kernels::conv::dense::tiling::{
-    DeepPatch, Flat, FlatPixels, LightPatch, Paired, Patch, Small, Square, Stem, Tall, Wide,
-};
-use warpsmith_kernels::conv::{Divisor, WideDivisor, fused};
+use pass::Pass;
+use warpsmith_kernels::conv::dense::forward::{PHASES, pack_filter};
 use warpsmith_std::mma::Row;
-use warpsmith_std::{Global, GlobalMut};
 
 use super::scalar::{Direction, Scalar};
 use super::{Csr, Element, Fused, Method, Options, Shape, traffic};
-use crate::{Buffer, Gpu, Launch, Result, View, ViewMut};
-
-type SweepParameters<T> = (
-    Sweep,
-    Schedule,
-    Global<Row>,
-    Global<T>,
-    fused::Fused<T>,
-    GlobalMut<T>,
-    u32,
-    GlobalMut<<T as Element>::Accumulator>,
-    GlobalMut<u32>,
-);
-
-/// The tiles for one sweep.
-#[derive(Debug)]
-struct Pass<T: Element> {
-    sweep: Sweep,
-    tiled: Tiled<SweepParameters<T>>,
-    /// For a source that those do not take. It reads the same packed weights.
-    spare: Tiled<SweepParameters<T>>,
-    clocks: f64,
-}
-
-impl<T: Element> Pass<T> {
-    fn new(gpu: &Gpu, sweep: Sweep, options: Options) -> Option<Self> {
-        let all = instances!(
-            dense_sweep, T, gpu, options,
-            split: [Small, Wide, Square, Flat, Stem, Patch],
-            plain: [Small, Tall, Paired, Stem, LightPatch, DeepPatch],
-            half: [FlatPixels],
-            double: [Small]
-        );
-        let (tiled, clocks) = tiles::choose(gpu, all.clone(), &sweep, Product::Sweep, options)?;
-        let packing = |tile: Tile| (tile.rows, tile.depth, tile.has_patches());
-        let spares = all
-            .into_iter()
-            .filter(|it| it.tile.takes(1) && packing(it.tile) == packing(tiled.tile));
-        let spare = match tiled.tile.takes(1) {
-            true => tiled,
-            false => tiles::choose(gpu, spares, &sweep, Product::Sweep, Options::new())?.0,
-        };
-        let clocks = cost::SLOWED * clocks * bulk::<T>(&sweep, &tiled.tile);
-        Some(Self { sweep, tiled, spare, clocks })
-    }
-}
-
-/// How many times as quick as other methods the tiles must be, to be worth their packed weights.
-///
-/// A group of one filter is packed as 64. Up to 8 times the filter's size, or 64 MiB, is not counted.
-fn bulk<T>(sweep: &Sweep, tile: &Tile) -> f64 {
-    let tap_bytes = (sweep.groups * sweep.rows.get()) as f64
-        * f64::from(sweep.channels.get())
-        * size_of::<T>() as f64;
-    let window = f64::from(sweep.y.weight_side * sweep.x.weight_side);
-    // The phases of a stride share the allowance as they share the taps.
-    let allowed = (8.0 * tap_bytes).max(f64::from(64 << 20) / window) * f64::from(sweep.taps.get());
-    (tile.packed_len(sweep) as f64 * size_of::<Row>() as f64 / allowed).max(1.0)
-}
+use crate::{Buffer, Gpu, Result, View, ViewMut};
 
 /// The `tiles` and their clocks, unless the scalar kernel is forced or is the quicker.
 fn prefer<K>(options: Options, tiles: Option<(K, f64)>, on_scalars: f64) -> Option<(K, f64)> {
@@ -98,14 +33,14 @@ pub(super) struct Passes<T: Element> {
     tiles: Option<Vec<Pass<T>>>,
     scalar: Scalar<T>,
     options: Options,
-    /// What they should take, in an H100's clocks at full speed. Tiles are charged for their [`bulk`].
+    /// What they should take, in an H100's clocks at full speed. Tiles are charged for bulky weights.
     pub clocks: f64,
 }
 
 impl<T: Element> Passes<T> {
     pub fn forward(gpu: &Gpu, shape: &Shape, options: Options) -> Self {
         let streaming = traffic::convolving::<T>(gpu.properties(), shape);
-        let tiles = Pass::new(gpu, sweep::forward(shape), options)
+        let tiles = Pass::new(gpu, &[sweep::forward(shape)], options)
             .map(|pass| (traffic::overlap([pass.clocks, streaming]), pass))
             .map(|(clocks, pass)| (vec![pass], clocks));
         Self::quicker(tiles, Scalar::new(gpu, shape, Direction::Forward, options), options)
@@ -116,16 +51,13 @@ impl<T: Element> Passes<T> {
     pub fn backward(gpu: &Gpu, shape: &Shape, options: Options, rival: f64) -> Self {
         let (device, scalar) =
             (gpu.properties(), Scalar::new(gpu, shape, Direction::Backward, options));
-        let launches = sweep::backward_count(shape) as f64 * cost::LAUNCH;
+        let launches = sweep::backward_count(shape).div_ceil(PHASES) as f64 * cost::LAUNCH;
         let plan = |()| {
-            let passes = sweep::backward(shape).into_iter().map(|it| Pass::new(gpu, it, options));
+            let sweeps = sweep::backward(shape);
+            let passes = sweeps.chunks(PHASES).map(|sweeps| Pass::new(gpu, sweeps, options));
             let passes = passes.collect::<Option<Vec<_>>>()?;
             let clocks = passes.iter().map(|pass| pass.clocks).sum();
-            let clocks = match shape.stride {
-                [1, 1] => traffic::overlap([clocks, traffic::convolving::<T>(device, shape)]),
-                // Each sweep writes a part of every sector. On ResNet-50's layers that adds 2 to 5 writings.
-                _ => clocks + 3.0 * traffic::moving::<T>(device, shape.input_len()),
-            };
+            let clocks = traffic::overlap([clocks, traffic::convolving::<T>(device, shape)]);
             Some((passes, clocks))
         };
         let tiles = prefer(options, Some(((), launches)), rival.min(scalar.clocks));
@@ -143,8 +75,7 @@ impl<T: Element> Passes<T> {
             None => Packed::Scalar(self.scalar.room(gpu)?, self.scalar.into()),
             Some(passes) => {
                 gpu.reserve_tiles()?;
-                let with_room =
-                    |pass: Pass<T>| Ok((gpu.zeros(pass.tiled.tile.packed_len(&pass.sweep))?, pass));
+                let with_room = |pass: Pass<T>| Ok((gpu.zeros(pass.packed_len())?, pass));
                 Packed::Tiles(passes.into_iter().map(with_room).collect::<Result<_>>()?)
             }
         };
@@ -197,21 +128,10 @@ impl<T: Element> Dense<T> {
             true => pack_filter::<T::Faster>(),
             false => pack_filter::<T::Baseline>(),
         };
-        for (packed, Pass { sweep, tiled: Tiled { tile, .. }, .. }) in passes {
-            let launch =
-                Launch::covering(packed.len() / tile.planes * (tile.depth / UNIT), PACK_THREADS);
-            let view = tile.view(sweep);
-            let (schedule, _) = tile.schedule(gpu, &view, Product::Sweep);
-            let (rows, units, run) =
-                (Divisor::new(tile.rows as u32), (tile.depth / UNIT) as u32, tile.run as u32);
-            let runs =
-                WideDivisor::new(schedule.stages.get() as usize * tile.depth / tile.run.max(UNIT));
-            // SAFETY: the weights fit the sweep, and `packed` has those stages.
-            unsafe {
-                gpu.run(kernel, launch, (view, schedule, rows, units, run, runs, weights, packed))
-            }?;
-        }
-        Ok(())
+        // SAFETY: the weights fit the sweeps, and each pass has its own room.
+        passes
+            .iter_mut()
+            .try_for_each(|(packed, pass)| unsafe { pass.pack(gpu, kernel, weights, packed) })
     }
 
     /// Queues the sweeps of `batch` images. Pixels of `target` that they do not reach become zero.
@@ -233,38 +153,14 @@ impl<T: Element> Dense<T> {
                 return unsafe { scalar.run(gpu, batch, packed.view(), source, fused, target) };
             }
         };
-        let planes = |sweep: &Sweep| batch * (sweep.groups * sweep.rows.get()) as usize;
-        let reached =
-            passes.iter().map(|(_, Pass { sweep, .. })| planes(sweep) * sweep.plane.get());
-        if reached.sum::<usize>() < target.len() {
+        if batch * passes.iter().map(|(_, pass)| pass.outputs(source, target.view())).sum::<usize>()
+            < target.len()
+        {
             target.fill_bytes(0)?;
         }
         for (packed, pass) in passes {
-            let sweep = Sweep { positions: batch * pass.sweep.plane.get(), ..pass.sweep };
-            let Tiled { kernel, tile } =
-                if pass.tiled.tile.takes(source.address()) { pass.tiled } else { pass.spare };
-            let addresses =
-                target.view().address() | fused.residual.map_or(0, |view| view.address());
-            let vectors = planes(&sweep) * sweep.plane.get() == target.len()
-                && sweep.plane.get().is_multiple_of(4)
-                && addresses.is_multiple_of(16);
-            let view = tile.view(&sweep);
-            let (schedule, _) = tile.schedule(gpu, &view, Product::Sweep);
-            let scratch = &mut *gpu.scratch();
-            let (partials, counters) = (scratch.tiles.view_mut().cast()?, &mut scratch.counters);
-            let arguments = (
-                view,
-                schedule,
-                packed,
-                source,
-                fused,
-                &mut target,
-                u32::from(vectors),
-                partials,
-                counters,
-            );
-            // SAFETY: as above. The weights are packed for this tile, and a schedule keeps to the scratch.
-            unsafe { gpu.run(kernel, tile.launch(&schedule), arguments) }?;
+            // SAFETY: as the caller promises, and the weights are packed for this pass.
+            unsafe { pass.run(gpu, batch, packed.view(), source, fused, target.view_mut()) }?;
         }
         Ok(())
     }

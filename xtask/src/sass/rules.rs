@@ -40,9 +40,11 @@ const COUNTS: &[(&str, &str, RangeInclusive<usize>)] = &[
     ("swap_axes_*", "CALL|MUFU", NONE),
     // Dense layers multiply on tensor cores, and divide without a subroutine or the float unit.
     ("dense_*", "HMMA|DMMA|HGMMA", SOME),
-    ("dense_*", "LDSM|HGMMA", SOME),
     ("dense_*", "CALL|MUFU", NONE),
-    ("dense_sweep_*", "LDGSTS.E.BYPASS.128", SOME),
+    // Operands pass through shared memory, but for those of the kernels that end in `dots`.
+    ("dense_*[!t]?", "LDSM|HGMMA", SOME),
+    ("dense_sweep_*[!t]?", "LDGSTS.E.BYPASS.128|UBLKCP", SOME),
+    ("dense_sweep_*_dots", "LDG.E.128", SOME),
     // Narrow layers copy their patches without registers, and divide likewise.
     ("banded_sweep_*", "HMMA", SOME),
     ("banded_sweep_*", "LDGSTS.E.BYPASS.128", SOME),
@@ -83,8 +85,6 @@ const COUNTS: &[(&str, &str, RangeInclusive<usize>)] = &[
 const LOCAL_MEMORY: &[(&str, u32)] = &[
     // It spills two addresses to keep three blocks on a multiprocessor, and serves other GPUs than sm_90.
     ("dense_sweep_split_wide", 20),
-    // It spills one address for the same reason. At batch 1, ResNet-50's layers are within 6% of no spill.
-    ("dense_sweep_split_small", 8),
     // It spills a few places outside its loops, to keep 24 warps. A depthwise layer takes 29.6 us, and 29.5 with no spill.
     ("banded_sweep_*", 16),
 ];

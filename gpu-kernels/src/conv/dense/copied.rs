@@ -38,7 +38,10 @@ unsafe fn product<P: Precision, S: Tiling, const ROWS_ACROSS: bool, const COLUMN
     // SAFETY: a barrier lies between the reads of each buffer and the writes to it, both ways.
     unsafe {
         let buffer = |stage: u32| {
-            let first = start + (stage % BUFFERS as u32) as usize * STRIP * (S::ROWS + S::COLUMNS);
+            let first = start
+                + ((stage - stages.start) % BUFFERS as u32) as usize
+                    * STRIP
+                    * (S::ROWS + S::COLUMNS);
             [skip(all, first), skip(all, first + STRIP * S::ROWS)]
         };
         let ahead = BUFFERS as u32 - 1;

@@ -1,20 +1,23 @@
 //! A sweep on tensor cores: packed weights times windows. It is the forward pass, and the data gradient.
 
-use warpsmith_std::math::Float;
+use warpsmith_std::memory::BulkCopies;
 use warpsmith_std::mma::Row;
 use warpsmith_std::prelude::*;
 
+use super::output::Output;
 use super::pipeline::{self, Feed};
 use super::precision::{F64Sm90, Precision, Split, Sum, Tf32, UNIT};
 use super::schedule::{Place, Schedule};
 use super::sweep::{Sweep, Window};
 use super::tile::{Finished, Held, Stage, skip};
 use super::tiling::{
-    DeepPatch, Flat, FlatPixels, LightPatch, Paired, Patch, Small, Square, Stem, Tall, Tiling, Wide,
+    BroadSlices, DeepPatch, Dots, Flat, FlatPixels, FlatSlices, FlatStream, Gather, LightPatch,
+    LightStem, Paired, Patch, Small, SmallSlices, Square, SquareSlices, SquareStream, Stem, Tiling,
+    Wide,
 };
-use super::{copied, patch};
+use super::{copied, dots, patch, slices, streamed};
 use crate::conv::fused::Fused;
-use crate::conv::{Divisor, Element, WideDivisor};
+use crate::conv::{Divisor, WideDivisor};
 
 /// Threads in a block of [`pack_filter`].
 pub const PACK_THREADS: u32 = 256;
@@ -34,7 +37,7 @@ pub unsafe fn pack_filter<P: Precision>(
     sweep: Sweep,
     schedule: Schedule,
     rows: Divisor,
-    units: u32,
+    units: Divisor,
     run: u32,
     runs: WideDivisor,
     filter: Global<P::Element>,
@@ -57,89 +60,171 @@ pub unsafe fn pack_filter<P: Precision>(
         let four: [_; 4] = unsafe { filter.read_strided(first, sweep.channel_pitch as u32, count) };
         unroll!(for i in 0..4 => weights[4 * half + i] = four[i]);
     });
-    let (stage, parts) =
-        (tile * schedule.stages.get() + (unit >> units.trailing_zeros()), P::encode(weights));
+    let ((depth, unit), parts) = (units.div_rem(unit), P::encode(weights));
+    let stage = tile * schedule.stages.get() + depth;
     each!(for part in 0..P::PARTS => {
-        let plane = (stage as usize * P::PARTS + part) * units as usize + (unit & (units - 1)) as usize;
+        let plane = (stage as usize * P::PARTS + part) * units.get() as usize + unit as usize;
         // SAFETY: the stage has that plane and line.
         unsafe { packed.write_unchecked(plane * rows.get() as usize + line as usize, parts[part]) };
     });
 }
 
-/// Writes the pixels of `target` that `sweep` reaches, after the `fused` steps.
+/// The most sweeps that one launch takes: the phases of a stride of 2.
+pub const PHASES: usize = 4;
+
+/// One of a launch's sweeps.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Phase {
+    /// Its geometry.
+    pub sweep: Sweep,
+    /// Its blocks' shares.
+    pub schedule: Schedule,
+    /// Where its weights start among those of all.
+    pub first_weight: usize,
+    /// Where its part of the scratch starts, in blocks.
+    pub first_block: usize,
+}
+
+/// The sweeps of a launch, and how their arrays are aligned.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Phases {
+    /// The blocks take turns among the first 1, 2 or 4.
+    pub all: [Phase; PHASES],
+    /// Nonzero if the positions are the source's pixels, in planes that are aligned for vectors.
+    pub reads_vectors: u32,
+    /// One of [`SCALARS`], [`VECTORS`] and [`SQUARES`].
+    pub writes: u32,
+    /// The columns of each warpgroup, if the tiling may leave some of its 128 out.
+    pub width: usize,
+}
+
+/// Each position writes one element.
+pub const SCALARS: u32 = 0;
+/// Each four positions write one aligned vector, in the residual as in the target.
+pub const VECTORS: u32 = 1;
+/// Each position writes an aligned square of 2 by 2 pixels, of which the other three are zero.
+pub const SQUARES: u32 = 2;
+
+/// Writes the pixels of `target` that the `phases` reach, after the `fused` steps.
 ///
 /// # Safety
-/// The arrays fit `sweep`, and [`pack_filter`] made `packed` for this precision and tiling. `schedule`
-/// covers the product, and the block has the tiling's shared memory. The scratch is what
-/// `Schedule::merge` asks. `vectors` is nonzero only if each four
-/// positions write one aligned vector, in the residual as in the target. A tiling of whole units gets
-/// channels that fill them. One of [patches](patch) gets a sweep over cells, and room for its patch.
-/// One of [pixels](copied) gets a sweep whose positions are the pixels, in planes that are aligned for vectors.
+/// The arrays fit each sweep, and [`pack_filter`] made its part of `packed` for this precision and tiling. Its
+/// schedule covers its product, and its scratch is what `Schedule::merge` asks. The block has the tiling's shared memory.
+/// A tiling of whole units gets channels that fill them. One of [patches](patch) gets sweeps over cells,
+/// and room for its patch. One of [pixels](copied) gets a source that it can read in vectors. Only a phased
+/// one gets more than one sweep. [`slices`] and `dots` get the sweeps that they describe, and `dots` a block for each tile.
 #[kernel(
     threads = S::THREADS, min_blocks = S::RESIDENT,
     for (P, S) in [
-        (Split, Small), (Split, Wide), (Split, Square), (Split, Flat), (Split, Stem), (Split, Patch),
-        (Tf32, Small), (Tf32, Tall), (Tf32, Paired), (Tf32, Stem), (Tf32, LightPatch),
-        (f16, Small), (f16, Tall), (f16, Paired), (f16, Stem), (f16, LightPatch), (f16, DeepPatch), (f16, FlatPixels),
-        (bf16, Small), (bf16, Tall), (bf16, Paired), (bf16, Stem), (bf16, LightPatch), (bf16, DeepPatch), (bf16, FlatPixels),
-        (f64, Small), (F64Sm90, Small),
+        (Split, Small), (Split, Wide), (Split, Square), (Split, Flat), (Split, Stem), (Split, Patch), (Split, SmallSlices),
+        (Tf32, Small), (Tf32, LightStem), (Tf32, LightPatch), (Tf32, SquareSlices), (Tf32, SquareStream),
+        (f16, Small), (f16, Paired), (f16, LightStem), (f16, LightPatch), (f16, DeepPatch), (f16, FlatPixels),
+        (f16, BroadSlices), (f16, FlatSlices), (f16, Dots),
+        (bf16, Small), (bf16, Paired), (bf16, LightStem), (bf16, LightPatch), (bf16, DeepPatch), (bf16, FlatPixels),
+        (bf16, BroadSlices), (bf16, FlatSlices), (bf16, Dots),
+        (f64, Small), (F64Sm90, Small), (F64Sm90, FlatStream),
     ]
 )]
-#[allow(clippy::too_many_arguments, reason = "most are arrays")]
 pub unsafe fn dense_sweep<P: Precision, S: Tiling>(
-    sweep: Sweep,
-    schedule: Schedule,
+    phases: Phases,
     packed: Global<Row>,
     source: Global<P::Element>,
     fused: Fused<P::Element>,
     target: GlobalMut<P::Element>,
-    vectors: u32,
     partials: GlobalMut<Sum<P>>,
     counters: GlobalMut<u32>,
 ) {
+    let turn = thread::block_idx_x() & ((1 << phases.all[0].schedule.turns) - 1);
     // SAFETY: as the caller promises.
     unsafe {
+        let Phase { sweep, schedule, first_weight, first_block } = &if const { S::PHASED } {
+            warpsmith_std::from_first_parameter(&phases.all, turn)
+        } else {
+            let schedule = Schedule { turns: 0, ..phases.all[0].schedule };
+            Phase { schedule, first_weight: 0, first_block: 0, ..phases.all[0] }
+        };
+        let weights = |Place { group, down, .. }| {
+            let stage = (group * schedule.down.get() + down) * schedule.stages.get();
+            skip(packed, first_weight + stage as usize * Stage::<P, S>::PLANES * S::ROWS)
+        };
+        if const { matches!(S::GATHER, Gather::Dots) } {
+            let place = schedule.place(schedule.block());
+            return dots::tile::<P, S>(
+                sweep,
+                (weights(place), schedule.stages.get()),
+                source,
+                place,
+                fused,
+                target,
+            );
+        }
+        // What follows from the width is worked out for each tile, and so stays in no register.
+        let width = || {
+            if Stage::<P, S>::NARROWS {
+                warpsmith_std::opaque(phases.width as u32) as usize
+            } else {
+                128
+            }
+        };
+        let mut copies = if const { matches!(S::GATHER, Gather::Slices(_) | Gather::Streams(_)) } {
+            Some(BulkCopies::new())
+        } else {
+            None
+        };
         schedule.work::<P>(
             #[inline(always)]
-            |Place { group, down, across }, stages| {
-                let (band, first) =
-                    (group * schedule.down.get() + down, across as usize * S::COLUMNS);
-                let packed = skip(
-                    packed,
-                    (band * schedule.stages.get()) as usize * Stage::<P, S>::PLANES * S::ROWS,
+            |place, stages| {
+                let width = width();
+                let (packed, start) = (
+                    weights(place),
+                    (place.group, place.across as usize * (S::COLUMNS * width / 128)),
                 );
-                if const { S::PATCHES } {
-                    return patch::product::<P, S>(&sweep, packed, source, (group, first), stages);
-                }
-                if const { S::COPIES } {
-                    return copied::sweep_of_pixels::<P, S>(
-                        &sweep,
-                        packed,
-                        source,
-                        (group, first),
+                if const { matches!(S::GATHER, Gather::Slices(_)) } {
+                    let weights = (packed, copies.as_mut().unwrap_unchecked());
+                    slices::product::<P, S>(sweep, weights, source, (start, width), stages)
+                } else if const { S::STREAMS } {
+                    let weights = (packed, copies.as_mut().unwrap_unchecked());
+                    streamed::product::<P, S>(
+                        sweep,
+                        weights,
+                        (source, phases.reads_vectors != 0),
+                        start,
                         stages,
-                    );
+                    )
+                } else if const { S::PATCHES } {
+                    patch::product::<P, S>(sweep, packed, source, start, stages)
+                } else if const { S::COPIES } {
+                    copied::sweep_of_pixels::<P, S>(sweep, packed, source, start, stages)
+                } else {
+                    // Columns past the end repeat the last, and are not written.
+                    let position =
+                        (start.1 + block::rank() as usize % S::COLUMNS).min(sweep.positions - 1);
+                    let (window, held) = (sweep.window(place.group, position), Zeroable::zeroed());
+                    pipeline::product::<P, S>(
+                        &mut Windows::<P> { sweep, packed, source, window, held },
+                        stages,
+                    )
                 }
-                // Columns past the end repeat the last, and are not written.
-                let position =
-                    (first + block::rank() as usize % S::COLUMNS).min(sweep.positions - 1);
-                let window = sweep.window(group, position);
-                let mut feed = Windows::<P> {
-                    sweep: &sweep,
-                    packed,
-                    source,
-                    window,
-                    held: Zeroable::zeroed(),
-                };
-                pipeline::product::<P, S>(&mut feed, stages)
             },
             #[inline(always)]
             |tile, mut sums| {
-                if schedule.merge::<P, S>(tile, &mut sums, partials, counters) {
+                let partials = skip(partials, first_block * 2 * S::ROWS * S::COLUMNS);
+                if schedule.merge::<P, S>(tile, &mut sums, partials, skip(counters, *first_block)) {
                     let (place, tile) = (schedule.place(tile), Finished::new(&sums));
-                    match S::PATCHES || vectors == 0 {
-                        true => write::<P, S, 1>(&sweep, place, tile, fused, target),
-                        false => write::<P, S, 4>(&sweep, place, tile, fused, target),
+                    let output = Output::<P> {
+                        fused,
+                        target,
+                        width: width(),
+                        squares: S::SQUARES && phases.writes == SQUARES,
+                    };
+                    if const { S::PATCHES } || phases.writes != VECTORS {
+                        output.write::<S, 1>(sweep, place, tile);
+                    } else if const { size_of::<P::Element>() == 8 } {
+                        output.write::<S, 2>(sweep, place, tile);
+                    } else {
+                        output.write::<S, 4>(sweep, place, tile);
                     }
                 }
             },
@@ -190,63 +275,6 @@ impl<P: Precision, S: Tiling> Feed<P, S> for Windows<'_, P> {
         unsafe {
             let to = buffer.from(first_unit::<P, S>(), S::ROWS + rank % S::COLUMNS);
             each!(for i in 0..Stage::<P, S>::UNITS * S::COLUMNS / S::THREADS => to.write_unit(i, self.held[i]));
-        }
-    }
-}
-
-/// The rows that a thread finishes together, so that their residuals are in flight at once.
-const BATCH: usize = 8;
-
-/// Writes a tile in vectors of `V` positions.
-///
-/// # Safety
-/// As for [`dense_sweep`].
-#[inline(always)]
-unsafe fn write<P: Precision, S: Tiling, const V: usize>(
-    sweep: &Sweep,
-    Place { group, down, across }: Place,
-    tile: Finished<P, S>,
-    fused: Fused<P::Element>,
-    target: GlobalMut<P::Element>,
-) {
-    let (lanes, rank) = (S::COLUMNS / V, block::rank() as usize);
-    let (column, apart) = (rank % lanes * V, (S::THREADS / lanes) as u32);
-    const { assert!((S::ROWS * S::COLUMNS).is_multiple_of(S::THREADS * V * BATCH)) };
-    let (position, top) = (across as usize * S::COLUMNS + column, down * S::ROWS as u32);
-    let is_output = position < sweep.positions && (!S::PATCHES || sweep.writes(position));
-    let lines = if is_output { (sweep.rows.get() - top).min(S::ROWS as u32) } else { 0 };
-    let first = sweep.target(group, position) + top as usize * sweep.target_plane();
-    for start in thread::strided((rank / lanes) as u32, lines, apart * BATCH as u32) {
-        let exists = |i: usize| i == 0 || i as u32 * apart < lines - start;
-        // Lines that do not exist repeat the last index. Multiples of the step would stay in registers.
-        let (mut indices, mut next) = ([0; BATCH], first + start as usize * sweep.target_plane());
-        unroll!(for i in 0..BATCH => {
-            indices[i] = next;
-            next += if exists(i + 1) { apart as usize * sweep.target_plane() } else { 0 };
-        });
-        let mut sums = [[Sum::<P>::zeroed(); V]; BATCH];
-        // SAFETY: the tile has whole batches. Lines that exist are the group's, and the position is in the batch.
-        unsafe {
-            unroll!(for i in 0..BATCH => sums[i] = tile.read(start as usize + i * apart as usize, column));
-            if !fused.bias.is_empty() {
-                let filter = (group * sweep.rows.get() + top + start) as usize;
-                unroll!(for i in 0..BATCH => {
-                    let bias = fused.bias.read_or_zero(filter + i * apart as usize, exists(i)).widen();
-                    sums[i] = sums[i].map(|sum| sum + bias);
-                });
-            }
-            if !fused.residual.is_empty() {
-                unroll!(for i in 0..BATCH => {
-                    let residual = fused.residual.read_vector_unchecked::<V>(indices[i]);
-                    unroll!(for j in 0..V => sums[i][j] = sums[i][j] + residual[j].widen());
-                });
-            }
-            if fused.relu != 0 {
-                unroll!(for i in 0..BATCH => sums[i] = sums[i].map(|sum| sum.max_or_nan(Zeroable::zeroed())));
-            }
-            unroll!(for i in 0..BATCH => if exists(i) {
-                target.write_vector_unchecked(indices[i], sums[i].map(P::Element::narrow));
-            });
         }
     }
 }

@@ -6,8 +6,10 @@
 //! | [`precision`] | how each element type is laid out for tensor cores, and multiplied |
 //! | [`tiling`], [`tile`] | the sizes of tiles, and their layout in shared memory |
 //! | `pipeline`, [`patch`], [`copied`] | three ways for a block to multiply one tile |
-//! | `totals` | a warpgroup's part in the first two |
+//! | [`slices`], [`streamed`], `dots` | three more, for sweeps alone |
+//! | `totals` | a warpgroup's part in `pipeline` and `patch` |
 //! | [`schedule`] | how blocks share the tiles |
+//! | `output` | how a sweep writes its tiles |
 //! | [`forward`], [`gradient`] | the two kernels made of those |
 //! | [`held`], [`flat`] | a filter gradient whose windows skip shared memory, and a layout that it copies from |
 //! | [`join`] | the sums of a filter gradient's shared tiles |
@@ -19,7 +21,8 @@ macro_rules! each {
             0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)
     };
     (@turns $count:expr, $body:expr, $($turn:literal)*) => {{
-        const { assert!($count <= 16) };
+        // A constant assertion would also fail in the branches that are for other tilings.
+        assert!($count <= 16);
         let mut body = $body;
         // A loop keeps the emulator's build short.
         if const { cfg!(target_arch = "nvptx64") } {
@@ -37,15 +40,19 @@ fn body(turn: impl FnMut(usize)) -> impl FnMut(usize) {
 }
 
 pub mod copied;
+mod dots;
 pub mod flat;
 pub mod forward;
 pub mod gradient;
 pub mod held;
 pub mod join;
+mod output;
 pub mod patch;
 mod pipeline;
 pub mod precision;
 pub mod schedule;
+pub mod slices;
+pub mod streamed;
 pub mod sweep;
 pub mod tile;
 pub mod tiling;

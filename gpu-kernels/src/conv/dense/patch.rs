@@ -23,7 +23,7 @@ pub const BUFFERS: usize = 3;
 impl Sweep {
     /// How many cells on from a position tap `(r, s)` reads.
     #[inline(always)]
-    fn shift(&self, (r, s): (u32, u32)) -> u32 {
+    pub(super) fn shift(&self, (r, s): (u32, u32)) -> u32 {
         r * self.y.reach * self.x.positions.get() + s * self.x.reach
     }
 

@@ -152,7 +152,7 @@ impl<P: Precision, S: Tiling> Stage<P, S> {
     /// # Safety
     /// The stage has those.
     #[inline(always)]
-    unsafe fn fragment(self, left: bool, first: usize, offset: usize) -> Fragment {
+    pub(super) unsafe fn fragment(self, left: bool, first: usize, offset: usize) -> Fragment {
         let (lane, mut fragment) = (block::rank() as usize % 32, [[0; 4]; 4]);
         let [part, unit, line] = P::matrix(left, 0, lane / 8);
         // SAFETY: as the caller promises.

@@ -30,6 +30,8 @@ pub struct Schedule {
     pub share: Divisor,
     /// The stages of all tiles, fewer than 2^31.
     pub total: u32,
+    /// The grid's blocks take turns among `1 << turns` schedules.
+    pub turns: u32,
 }
 
 /// Which tile of which group.
@@ -48,11 +50,25 @@ pub(super) fn slot(first: u32, member: u32) -> usize {
 }
 
 impl Schedule {
+    /// The block's number among those of this schedule.
+    #[inline(always)]
+    pub(super) fn block(&self) -> u32 {
+        thread::block_idx_x() >> self.turns
+    }
+
+    /// The stages that `block` takes. A launch has blocks for its longest schedule, so there may be none.
+    #[inline(always)]
+    #[must_use]
+    pub fn stretch(&self, block: u32) -> Range<u32> {
+        let begin = block.saturating_mul(self.share.get()).min(self.total);
+        begin..self.total.min(begin + self.share.get())
+    }
+
     /// Does the block's share. `multiply` sums some stages of a tile, and `finish` takes the tile's number and those sums.
     #[inline(always)]
     pub(super) fn work<P: Precision>(
         &self,
-        multiply: impl Fn(Place, Range<u32>) -> Sums<P>,
+        multiply: impl FnMut(Place, Range<u32>) -> Sums<P>,
         finish: impl Fn(u32, Sums<P>),
     ) {
         self.each_tile(multiply, finish);
@@ -62,11 +78,10 @@ impl Schedule {
     #[inline(always)]
     pub(super) fn each_tile<S>(
         &self,
-        multiply: impl Fn(Place, Range<u32>) -> S,
+        mut multiply: impl FnMut(Place, Range<u32>) -> S,
         finish: impl Fn(u32, S),
     ) {
-        let begin = thread::block_idx_x() * self.share.get();
-        let (mut next, end) = (begin, self.total.min(begin + self.share.get()));
+        let Range { start: mut next, end } = self.stretch(self.block());
         while next < end {
             let (tile, first) = self.stages.div_rem(next);
             let count = (end - next).min(self.stages.get() - first);
@@ -108,8 +123,7 @@ impl Schedule {
         let [first, last] = self.sharers(tile);
         let slot = |member| slot(first, member) * S::ROWS * S::COLUMNS + 4 * block::rank() as usize;
         // The members of a team lie `apart`, and each team is one member of the next level's.
-        let (blocks, mut member, mut apart) =
-            (last - first + 1, thread::block_idx_x() - first, 1_u32);
+        let (blocks, mut member, mut apart) = (last - first + 1, self.block() - first, 1_u32);
         while apart < blocks {
             let leader = member & !(TEAM * apart - 1);
             let members = ((blocks - leader - 1) >> apart.trailing_zeros()).min(TEAM - 1) + 1;
@@ -124,8 +138,13 @@ impl Schedule {
                     {
                         return false;
                     }
-                    *sums = Zeroable::zeroed();
-                    for i in 0..members {
+                    // The first two add up alike in either order, so they need not read their own.
+                    let own = (member - leader) >> apart.trailing_zeros();
+                    if own > 1 {
+                        *sums = Zeroable::zeroed();
+                    }
+                    for i in u32::from(own <= 1)..members {
+                        let i = if own == 1 && i == 1 { 0 } else { i };
                         let theirs = skip(partials, slot(leader + i * apart));
                         each!(for i in 0..4 * S::BANDS * S::STRIPS => {
                             let (partial, sum) = (theirs.read_vector_unchecked::<4>(4 * i * S::THREADS), &mut sums[i / 4][i % 4]);

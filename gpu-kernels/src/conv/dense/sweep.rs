@@ -134,6 +134,27 @@ impl Sweep {
         }
     }
 
+    /// The first plane of `position`'s image in `group`, and the position within that image.
+    #[inline(always)]
+    pub(super) fn start(&self, group: u32, position: usize) -> (usize, u32) {
+        let ((image, within), channels) = (self.plane.div_rem(position), self.channels.get());
+        (image * (self.groups * channels) as usize + (group * channels) as usize, within as u32)
+    }
+
+    /// The window so many positions `on` from a [start](Self::start), without a wide division. Their sum is below 2^31.
+    #[inline(always)]
+    pub(super) fn window_from(&self, (plane, within): (usize, u32), on: u32) -> Window {
+        let ((row, x), channels) = (self.x.positions.div_rem(within + on), self.channels.get());
+        let (images, y) = self.y.positions.div_rem(row);
+        let plane = plane + images as usize * (self.groups * channels) as usize;
+        Window {
+            start: plane * self.source_plane(),
+            y: self.y.source.at(y),
+            x: self.x.source.at(x),
+            channels,
+        }
+    }
+
     /// The index that tap `(r, s)` of `window` reads in channel 0, and whether that is not padding.
     #[inline(always)]
     pub(super) fn pixel(&self, window: Window, (r, s): (u32, u32)) -> (usize, bool) {

@@ -9,9 +9,9 @@ use warpsmith_std::memory::{Space, Span};
 use warpsmith_std::mma::Row;
 use warpsmith_std::prelude::*;
 
-use super::copied;
 use super::precision::{Precision, Sum, UNIT};
 use super::tiling::{Gather, Tiling};
+use super::{copied, slices, streamed};
 
 /// A thread's share of a tile: for each band or strip, and each 8 columns, what `mma` leaves it.
 pub type Sums<P> = [[[Sum<P>; 4]; 4]; 4];
@@ -40,7 +40,10 @@ impl<P, S> Copy for Stage<P, S> {}
 
 impl<P: Precision, S: Tiling> Stage<P, S> {
     /// The units of depth.
-    pub const UNITS: usize = P::UNITS * S::HALVES / 2;
+    pub const UNITS: usize = match S::GATHER {
+        Gather::Slices(_) => slices::TAPS * slices::units::<P>(),
+        _ => P::UNITS * S::HALVES / 2,
+    };
     /// The elements of depth.
     pub const DEPTH: usize = Self::UNITS * UNIT;
     /// The channels in a run. One thread gathers all of it, unless it is a patch's.
@@ -53,8 +56,11 @@ impl<P: Precision, S: Tiling> Stage<P, S> {
             }
         }
         (Gather::Patches(_), _) => Self::DEPTH,
-        (Gather::Pixels, _) => UNIT,
+        (Gather::Slices(_), _) => Self::DEPTH / slices::TAPS,
+        (Gather::Pixels | Gather::Streams(_) | Gather::Dots, _) => UNIT,
     };
+    /// Whether its warpgroups can take fewer than 128 columns, so that tiles fill the GPU more evenly.
+    pub const NARROWS: bool = matches!(S::GATHER, Gather::Slices(_)) && !P::SPLIT;
     /// The planes.
     pub const PLANES: usize = P::PARTS * Self::UNITS;
     /// The shared memory of a finished tile.
@@ -62,9 +68,13 @@ impl<P: Precision, S: Tiling> Stage<P, S> {
     /// The shared memory of a block without patches: its stages, which the finished tile then replaces.
     pub const SHARED_BYTES: usize = {
         let (line, lines) = (Self::PLANES * size_of::<Row>(), S::ROWS + S::COLUMNS);
-        let stages = match S::COPIES {
-            true => copied::BUFFERS * lines * line + copied::ALIGNMENT,
-            false => 2 * (lines + 1) * line,
+        let stages = match S::GATHER {
+            Gather::Pixels => copied::BUFFERS * lines * line + copied::ALIGNMENT,
+            Gather::Streams(buffers) => {
+                buffers * streamed::buffer_rows::<P, S>() * size_of::<Row>()
+            }
+            Gather::Dots => S::THREADS / 32 * Self::TILE_BYTES,
+            _ => 2 * (lines + 1) * line,
         };
         if stages > Self::TILE_BYTES { stages } else { Self::TILE_BYTES }
     };
@@ -167,6 +177,10 @@ pub(super) fn first_row<S: Tiling>() -> usize {
 #[inline(always)]
 pub(super) fn corner<S: Tiling>() -> (usize, usize) {
     let rank = block::rank() as usize;
+    if S::WARPGROUPS {
+        let (warpgroup, across) = (rank / 128, S::COLUMNS / 128);
+        return (warpgroup / across * 64 + rank % 128 / 32 * 16, warpgroup % across * 128);
+    }
     let across = S::COLUMNS / S::STRIPS;
     (rank / across * 16 * S::BANDS, rank % across / 32 * 32 * S::STRIPS)
 }
@@ -179,7 +193,7 @@ pub(super) struct Finished<P: Precision, S> {
 
 impl<P: Precision, S: Tiling> Finished<P, S> {
     /// The padding gives each four rows of a fragment their own banks.
-    const PITCH: usize = S::COLUMNS + 8;
+    const PITCH: usize = S::COLUMNS + if S::STREAMS { 16 / size_of::<Sum<P>>() } else { 8 };
 
     /// # Safety
     /// The block has [`Stage::TILE_BYTES`], and has not touched them since its product.
@@ -187,16 +201,32 @@ impl<P: Precision, S: Tiling> Finished<P, S> {
     pub unsafe fn new(mine: &Sums<P>) -> Self {
         let (sums, lane) = (memory::dynamic_shared(), block::rank() as usize % 32);
         let (row, column) = corner::<S>();
-        let first = (row + lane / 4) * Self::PITCH + column + lane % 4 * 2;
+        let first = match S::STREAMS {
+            true => lane % 4 * 2 * Self::PITCH + block::rank() as usize / 4 * 2,
+            false => (row + lane / 4) * Self::PITCH + column + lane % 4 * 2,
+        };
         each!(for part in 0..S::BANDS * S::STRIPS => unroll!(for i in 0..8 => {
             let (n, half) = (i / 2, i % 2);
-            let (row, column) = (16 * (part / S::STRIPS) + 8 * half, 32 * (part % S::STRIPS) + 8 * n);
-            let pair = [mine[part][n][2 * half], mine[part][n][2 * half + 1]];
+            let ([a, b, c, d], across) = (mine[part][n], 32 * (part % S::STRIPS) + 8 * n);
+            let (row, column, pair) = match S::STREAMS {
+                true => (across + half, 0, [[a, c], [b, d]][half]),
+                false => (16 * (part / S::STRIPS) + 8 * half, across, [[a, b], [c, d]][half]),
+            };
             // SAFETY: the pair lies in the tile, at an even index.
             unsafe { skip(sums, first).write_vector_unchecked(row * Self::PITCH + column, pair) };
         }));
         block::sync_threads();
         Self { sums, tiling: PhantomData }
+    }
+
+    /// The tile as seen from a thread's own first row and column.
+    ///
+    /// # Safety
+    /// It has those.
+    #[inline(always)]
+    pub unsafe fn from(&self, row: usize, column: usize) -> Self {
+        // SAFETY: as the caller promises.
+        Self { sums: unsafe { skip(self.sums, row * Self::PITCH + column) }, tiling: PhantomData }
     }
 
     /// # Safety
