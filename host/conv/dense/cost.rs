@@ -242,7 +242,10 @@ impl Tile {
         let is_large = pending > traffic::CACHED_BYTES;
         let again =
             again + if setting.scatters && is_large { SCATTERING * (moved - bytes) } else { 0.0 };
-        let share = if self.resident == 1 && matches!(self.gather, Gather::Runs(_)) {
+        let share = if self.resident == 1
+            && matches!(self.gather, Gather::Runs(_))
+            && self.element_bytes < 8
+        {
             EXPOSED
         } else {
             0.0

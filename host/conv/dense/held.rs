@@ -50,7 +50,7 @@ fn instances<T: Element>(options: Options) -> Vec<(Kernel<Parameters>, Sizes, f6
         };
     }
     if const { size_of::<T>() == 2 } {
-        list!(f16: [2, 4, false] in 2050.0, [3, 2, false] in 2400.0, [3, 1, false] in 2000.0, [1, 2, true] in 650.0)
+        list!(f16: [2, 4, false] in 2050.0, [3, 2, false] in 2400.0, [3, 1, false] in 2000.0, [4, 1, false] in 2500.0, [1, 2, true] in 650.0)
     } else if const { size_of::<T>() == 8 } {
         vec![]
     } else if options.tf32 {
@@ -100,6 +100,8 @@ impl Held {
         if device.compute_capability != (9, 0) || !is_within_reach(sweep) {
             return None;
         }
+        let spread = sweep.x.source.step.min(4) * sweep.y.source.step.min(4);
+        let scattering = ONE_TAP * f64::from(spread) / f64::from(sweep.taps.get());
         let planned = instances::<T>(options).into_iter().filter_map(|(kernel, sizes, stage)| {
             kernel.symbol().filter(|&symbol| options.kernel.is_none_or(|only| only == symbol))?;
             // `f32` is encoded as it is flattened.
@@ -107,12 +109,8 @@ impl Held {
                 sizes.element == 2 && aligned && sweep.plane.get().is_multiple_of(UNIT / 2);
             let by_halves = is_whole && !sweep.plane.get().is_multiple_of(UNIT);
             let stage = stage
-                + if sizes.pointwise {
-                    0.0
-                } else {
-                    ONE_TAP * f64::from(sweep.x.source.step.min(4)) / f64::from(sweep.taps.get())
-                };
-            let stage = stage + if by_halves { HALVES } else { 0.0 };
+                + if sizes.pointwise { 0.0 } else { scattering }
+                + if by_halves { HALVES } else { 0.0 };
             let has_pixels = is_plain(&sweep.y) && is_plain(&sweep.x);
             let [filters, channels] = lines(sweep);
             let flat = [
@@ -255,6 +253,8 @@ fn schedule(gpu: &Gpu, sweep: &Sweep, sizes: Sizes, stage: f64) -> Option<(Sched
             let visits = waves
                 * (share.div_ceil(stages) + usize::from(stages % share != 0 && share % stages != 0))
                     as f64;
+            // Blocks of one warpgroup whose few stages leave room share a multiprocessor, and wait together.
+            let together = if sizes.pointwise && stages <= 4 { waves.min(2.0) } else { 1.0 };
             let written = visits * sizes.sum_bytes() as f64;
             let join = if share % stages == 0 { 0.0 } else { cost::JOIN + JOINED_BYTE * written };
             (
@@ -262,7 +262,7 @@ fn schedule(gpu: &Gpu, sweep: &Sweep, sizes: Sizes, stage: f64) -> Option<(Sched
                 stages,
                 cost::LAUNCH
                     + waves * share as f64 * stage
-                    + visits * RAMP
+                    + visits * RAMP / together
                     + SUM_BYTE * written
                     + join,
             )

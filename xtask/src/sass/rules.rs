@@ -53,6 +53,10 @@ const COUNTS: &[(&str, &str, RangeInclusive<usize>)] = &[
     ("shifted_gradient_*", "CALL|MUFU", NONE),
     ("column_sweep_*", "LDGSTS.E.BYPASS.128", SOME),
     ("column_gradient_*", "LDGSTS.E.BYPASS.128", SOME),
+    // So does the filter gradient that holds its windows.
+    ("held_gradient_*", "HGMMA", SOME),
+    ("held_gradient_*", "LDGSTS.E.BYPASS.128", SOME),
+    ("held_gradient_*", "CALL|MUFU", NONE),
     // A sum is one carry chain, a product one instruction for each pair of limbs, and loads are wide.
     ("u256_add", "SEL", NONE),
     ("u256_sub", "SEL", NONE),

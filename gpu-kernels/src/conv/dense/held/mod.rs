@@ -132,7 +132,7 @@ impl Sizes {
     threads = Sizes::of::<P, GROUPS, BANDS, POINTWISE>().threads(), min_blocks = 1,
     for (P, GROUPS, BANDS, POINTWISE) in [
         (Split, 2, 2, false), (Tf32, 2, 4, false),
-        (f16, 2, 4, false), (f16, 3, 2, false), (f16, 3, 1, false), (f16, 1, 2, true),
+        (f16, 2, 4, false), (f16, 3, 2, false), (f16, 3, 1, false), (f16, 4, 1, false), (f16, 1, 2, true),
     ]
 )]
 pub unsafe fn held_gradient<
