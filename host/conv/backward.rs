@@ -15,7 +15,8 @@ use crate::{Buffer, Gpu, Result, View, ViewMut};
 /// The backward passes of a convolution, with their own copy of the filter.
 ///
 /// Each takes the loss's `gradient` at the output, `[N, K, P, Q]`, and is queued. Operands are dense or
-/// CSR. The first call that needs one written out dense allocates the room for that.
+/// CSR. The first call that needs one written out dense, or a copy of one that is not aligned to 16 bytes,
+/// allocates the room for that.
 ///
 /// ```
 /// use warpsmith::conv::Geometry;

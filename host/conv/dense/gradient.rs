@@ -27,8 +27,8 @@ pub struct FilterGradient<T: Element> {
     held: [Option<Held>; 2],
     tiles: Option<(Tiled<Parameters<T>>, Schedule)>,
     scalar: scalar::Gradient<T>,
-    /// For the operands that `held` flattens.
-    room: Exclusive<Buffer<Row>>,
+    /// For the operands that each of `held` flattens. The second is empty until a call needs it.
+    rooms: Exclusive<[Buffer<Row>; 2]>,
     clocks: f64,
 }
 
@@ -54,10 +54,10 @@ impl<T: Element> FilterGradient<T> {
         let (tiles, clocks) = prefer(options, tiles, scalar.clocks).unzip();
         let clocks = held[0].map(|it| it.clocks).or(clocks).unwrap_or(scalar.clocks);
         let tiles = tiles.map(|it| (it, it.tile.schedule(gpu, &sweep, Product::Gradient).0));
-        let room = held.iter().flatten().map(|it| it.room(&sweep)).max().unwrap_or(0);
-        let room = Exclusive::new(&gpu.stream, gpu.zeros(room)?);
+        let room = gpu.zeros(held[0].map_or(0, |it| it.room(&sweep)))?;
+        let rooms = Exclusive::new(&gpu.stream, [room, gpu.zeros(0)?]);
         gpu.reserve_tiles()?;
-        Ok(Self { sweep, held, tiles, scalar, room, clocks })
+        Ok(Self { sweep, held, tiles, scalar, rooms, clocks })
     }
 
     /// Whether a scalar kernel for some of the weights, which takes so many `clocks`, is to be preferred.
@@ -66,8 +66,23 @@ impl<T: Element> FilterGradient<T> {
         options.method != Some(Method::Dense) && 0.65 * clocks < self.clocks + cost::LAUNCH
     }
 
-    fn held_for(&self, operands: [View<T>; 2]) -> Option<&Held> {
-        self.held.iter().flatten().find(|it| it.takes(operands.map(|it| it.address())))
+    /// The first of `held` that takes the `operands`, and its room.
+    fn held_for<'a>(
+        &self,
+        gpu: &Gpu,
+        operands: [View<T>; 2],
+        rooms: &'a mut [Buffer<Row>; 2],
+    ) -> Result<Option<(&Held, &'a mut Buffer<Row>)>> {
+        let mut all =
+            self.held.iter().zip(rooms).filter_map(|(held, room)| Some((held.as_ref()?, room)));
+        let Some((held, room)) = all.find(|(it, _)| it.takes(operands.map(|it| it.address())))
+        else {
+            return Ok(None);
+        };
+        if room.len() < held.room(&self.sweep) {
+            *room = gpu.zeros(held.room(&self.sweep))?;
+        }
+        Ok(Some((held, room)))
     }
 
     /// Queues the gradient.
@@ -81,16 +96,17 @@ impl<T: Element> FilterGradient<T> {
         gradient: View<T>,
         mut weights: ViewMut<T>,
     ) -> Result<()> {
-        let (sweep, held) = (self.sweep, self.held_for([gradient, images]));
+        let (sweep, rooms) = (self.sweep, &mut *self.rooms.lock());
+        let held = self.held_for(gpu, [gradient, images], rooms)?;
         if held.is_none() && self.tiles.is_none() {
             // SAFETY: as the caller promises. Nothing is read through an empty view.
             return unsafe {
                 self.scalar.run(gpu, View::from_raw_parts(gpu, 0, 0), images, gradient, weights)
             };
         }
-        let (room, scratch) = (&mut *self.room.lock(), &mut *gpu.scratch());
+        let scratch = &mut *gpu.scratch();
         let mut partials: ViewMut<T::Accumulator> = scratch.tiles.view_mut().cast()?;
-        let (schedule, sizes, run) = if let Some(held) = held {
+        let (schedule, sizes, run) = if let Some((held, room)) = held {
             let outputs = [weights.view_mut().cast()?, partials.view_mut().cast()?];
             // SAFETY: as the caller promises, and it takes the arrays.
             unsafe { held.run(gpu, &sweep, [gradient, images], room, outputs) }?;
@@ -128,15 +144,15 @@ impl<T: Element> FilterGradient<T> {
         gradient: View<T>,
         mut values: ViewMut<T>,
     ) -> Result<bool> {
-        let sweep = &self.sweep;
+        let (sweep, rooms) = (&self.sweep, &mut *self.rooms.lock());
         // With more places than vectors, it is quicker to join them all.
         let is_sparse =
             places.len() <= (sweep.groups * sweep.rows.get()) as usize * sweep.row_pitch / 4;
         let held = self
-            .held_for([gradient, images])
-            .filter(|it| is_sparse && it.schedule.share.get() < it.schedule.stages.get());
-        let Some(held @ &Held { sizes, schedule, .. }) = held else { return Ok(false) };
-        let (room, scratch) = (&mut *self.room.lock(), &mut *gpu.scratch());
+            .held_for(gpu, [gradient, images], rooms)?
+            .filter(|(it, _)| is_sparse && it.schedule.share.get() < it.schedule.stages.get());
+        let Some((held @ &Held { sizes, schedule, .. }, room)) = held else { return Ok(false) };
+        let scratch = &mut *gpu.scratch();
         let outputs = [values.view_mut().cast()?, scratch.tiles.view_mut().cast()?];
         let divisors =
             [sweep.rows, Divisor::new(sizes.weights as u32), Divisor::new(sizes.filters as u32)];

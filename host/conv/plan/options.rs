@@ -61,7 +61,7 @@ impl Options {
     /// Limits the workspace. The plan then works through the batch in pieces that fit, and is
     /// refused if one image does not. The default is 256 MiB, or what one image needs if that is more.
     ///
-    /// A filter gradient that would need more takes a slower kernel, which needs none.
+    /// A filter gradient whose flat copies would need more takes a slower kernel, which needs none.
     pub fn workspace_bytes(self, bytes: usize) -> Self {
         Self { workspace_bytes: Some(bytes), ..self }
     }
