@@ -1,20 +1,19 @@
 //! The filter gradient by warpgroups that hold the windows: its instances, its cost, and its operands.
 
-use std::any::TypeId;
-
 use warpsmith_kernels::conv::dense::flat::{FLATTEN_THREADS, Planes, flatten};
 use warpsmith_kernels::conv::dense::held::{Layer, Sizes, held_gradient};
 use warpsmith_kernels::conv::dense::precision::{Precision, Split, Tf32, UNIT};
 use warpsmith_kernels::conv::dense::schedule::Schedule;
 use warpsmith_kernels::conv::dense::sweep::{Sweep, Track};
+use warpsmith_kernels::conv::narrow::is_bf16;
 use warpsmith_kernels::conv::{Divisor, WideDivisor};
 use warpsmith_std::mma::Row;
 use warpsmith_std::{Global, GlobalMut};
 
-use super::cost;
+use super::{cost, tiles};
 use crate::conv::{Element, MAX_EXTENT, Options, traffic};
 use crate::device::Scratch;
-use crate::{Buffer, Gpu, Kernel, Launch, Result, View, ViewMut, bf16, f16};
+use crate::{Buffer, Gpu, Kernel, Launch, Result, View, ViewMut, f16};
 
 type Parameters = (Layer, Schedule, Global<u8>, Global<u8>, GlobalMut<u8>, GlobalMut<u8>);
 
@@ -82,12 +81,6 @@ fn is_within_reach(sweep @ Sweep { y, x, .. }: &Sweep) -> bool {
         && u32::try_from(pixels + last(y) * x.source_side as usize + last(x)).is_ok()
 }
 
-/// Whether each position of a window of one tap is that pixel of the images.
-fn is_plain(track: &Track) -> bool {
-    (track.source.first, track.positions.get()) == (0, track.source_side)
-        && (track.source.step == 1 || track.source_side == 1)
-}
-
 impl Held {
     /// The instance that should be the quickest, if any suits. It may count on arrays that are `aligned`.
     pub fn choose<T: Element>(
@@ -111,7 +104,7 @@ impl Held {
             let stage = stage
                 + if sizes.pointwise { 0.0 } else { scattering }
                 + if by_halves { HALVES } else { 0.0 };
-            let has_pixels = is_plain(&sweep.y) && is_plain(&sweep.x);
+            let has_pixels = tiles::has_pixels_in(sweep, 1);
             let [filters, channels] = lines(sweep);
             let flat = [
                 filters * u32::from(!is_whole),
@@ -193,7 +186,7 @@ impl Held {
             sweep: *sweep,
             planes,
             dilation,
-            is_bf16: (TypeId::of::<T>() == TypeId::of::<bf16>()).into(),
+            is_bf16: is_bf16::<T>().into(),
             by_halves: self.by_halves.into(),
         };
         let blocks = schedule.total.div_ceil(schedule.share.get());
