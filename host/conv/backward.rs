@@ -121,8 +121,12 @@ impl<T: Element> Data<T> {
         options: Options,
     ) -> Result<Self> {
         let mirror = Mirror::new(shape);
+        // Its model is fitted to sparse filters. Full, grouped and strided ones took 1.3 to 1.5 times as
+        // long as on the scalar kernels, where it had them quicker.
+        let is_full = shape.groups > 1 && 2 * entries.len() > shape.filter_len();
+        let excess = if is_full && shape.stride != [1; 2] { 2.0 } else { 1.0 };
         let on_entries = LazyCell::new(|| match (&mirror, options.method) {
-            (Ok(mirror), None) => mirror.clocks::<T>(gpu, entries.len()),
+            (Ok(mirror), None) => excess * mirror.clocks::<T>(gpu, entries.len()),
             _ => f64::INFINITY,
         });
         let passes = || Passes::backward(gpu, shape, options, *on_entries);

@@ -51,6 +51,8 @@ struct Block {
     table_bytes: u32,
     /// A warp's instructions for each tile, and those that it spends once.
     instructions: [u32; 2],
+    /// How many times its estimate it counts as.
+    excess: f64,
 }
 
 impl<T: Element> Teams<T> {
@@ -94,7 +96,10 @@ impl<T: Element> Teams<T> {
         let [across, down] = [channels, filters].map(|each| (groups * each).div_ceil(SIDE));
         let images = patch::planes(shape.batch, shape.channels, shape.image);
         let gradient = patch::planes(shape.batch, shape.filters, shape.output());
-        let step = STEP / stride;
+        // Depthwise, 3 by 3 on 14 columns took 16.5 us and the general kernel 13, which its estimate hides.
+        let is_slight =
+            channels * filters == 1 && rows == 3 && !gradient.width.is_multiple_of(QUAD);
+        let (step, excess) = (STEP / stride, if is_slight { 1.4 } else { 1.0 });
         let planned = |[deep, height, steps]: [u32; 3]| {
             let size = match is_row {
                 true => [height, gradient.width.div_ceil(height)],
@@ -129,6 +134,7 @@ impl<T: Element> Teams<T> {
                 },
                 table_bytes: rows * pairs * warp::SIZE * size_of::<[f32; 4]>() as u32,
                 instructions: [60 + lines.max(6 * pairs * rows * height), 150 + 25 * rows * pairs],
+                excess,
             };
             let jobs = shifted::Jobs {
                 section: Divisor::new(across * down),
@@ -212,6 +218,7 @@ impl<T: Element> Teams<T> {
                     60 + (deep * flights * width).div_ceil(warp::SIZE) * ladder,
                     450 + sums,
                 ],
+                excess: 1.0,
             };
             let [pieces, across, columns, flights] =
                 [pieces, across, width, flights].map(Divisor::new);
@@ -277,12 +284,13 @@ impl<T: Element> Teams<T> {
         let adding = cost::PARTIAL * f64::from(members.get() * team.weights)
             / f64::from(device.multiprocessors);
         let clocks = adding
-            + work.clocks(
-                gpu,
-                costs,
-                &[images, gradient],
-                traffic::convolving::<T>(device, shape),
-            )?;
+            + block.excess
+                * work.clocks(
+                    gpu,
+                    costs,
+                    &[images, gradient],
+                    traffic::convolving::<T>(device, shape),
+                )?;
         Some(Self { way, team, work, clocks })
     }
 
