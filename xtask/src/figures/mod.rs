@@ -1,4 +1,4 @@
-//! Makes the tables and charts of the README and docs/benchmarks.md from the benchmarks' CSV.
+//! Makes the tables and charts of the README and the docs from the benchmarks' CSV.
 
 mod charts;
 mod sweep;
@@ -55,7 +55,6 @@ fn read<T: DeserializeOwned>(path: &str) -> Result<Vec<T>> {
 
 /// Rewrites the pages and the charts or, with `check`, fails unless they are current.
 pub fn write(check: bool) -> Result<()> {
-    const SWEEP: &str = "docs/figures/sweep.csv";
     let ours: Vec<Time> = read("docs/figures/h100.csv")?;
     let peers: Vec<Time> = read("docs/figures/peers.csv")?;
     // A case that went missing could be a loss.
@@ -69,10 +68,8 @@ pub fn write(check: bool) -> Result<()> {
     // A case's first peer is the one to beat.
     let peer_of = |ours: &Time| peers.iter().find(|peer| peer.case == ours.case);
     let rows: Vec<_> = ours.iter().map(|ours| Row { ours, peer: peer_of(ours) }).collect();
-    let sweep = match fs::exists(SWEEP)? {
-        true => sweep::summary(&read(SWEEP)?),
-        false => "No run is recorded.\n".to_owned(),
-    };
+    let swept = read("docs/figures/sweep.csv")?;
+    let shortfalls = sweep::shortfalls(&swept, &read("docs/figures/limits.csv")?)?;
 
     let page = |path, sections: &[(&str, String)]| {
         let fill = |text: String, (name, body): &(&str, String)| with_section(&text, name, body);
@@ -81,7 +78,11 @@ pub fn write(check: bool) -> Result<()> {
     };
     for (path, text) in [
         page("README.md", &[("headlines", tables::headlines(&rows)?)])?,
-        page("docs/benchmarks.md", &[("sweep", sweep), ("cases", tables::cases(&rows))])?,
+        page(
+            "docs/benchmarks.md",
+            &[("sweep", sweep::summary(&swept)), ("cases", tables::cases(&rows))],
+        )?,
+        page("docs/speed-limits.md", &[("shortfalls", shortfalls)])?,
         ("docs/figures/overview.svg", charts::overview(&rows)?),
         ("docs/figures/speed.svg", charts::speed(&rows)?),
         ("docs/figures/sparsity.svg", charts::sparsity(&ours, &peers)?),

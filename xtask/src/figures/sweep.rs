@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use anyhow::{Context, Result, ensure};
+use glob::Pattern;
 use serde::Deserialize;
 
 use super::Micros;
@@ -10,16 +12,21 @@ use super::Micros;
 const LARGE_US: f64 = 20.0;
 /// How much two runs of one case differ.
 const NOISE: f64 = 0.03;
-const LISTED: usize = 25;
-/// So that one operation cannot fill the list.
-const LISTED_OF_EACH: usize = 3;
+
+/// Why some cases are behind.
+#[derive(Deserialize)]
+pub(super) struct Limit {
+    /// Their names, with `*` for any text, and a space between them.
+    patterns: String,
+    what: String,
+    why: String,
+}
 
 #[derive(Deserialize)]
 pub(super) struct Swept {
     case: String,
     us: Micros,
     floor_us: Micros,
-    peer: String,
     peer_us: Option<Micros>,
 }
 
@@ -56,12 +63,10 @@ pub(super) fn summary(cases: &[Swept]) -> String {
         100.0 * NOISE
     );
     text += &counts("**all**", &cases.iter().collect::<Vec<_>>());
-    let (mut clear, mut worst) = (Vec::new(), Vec::new());
-    for (name, mut cases) in operations {
+    let mut clear = Vec::new();
+    for (name, cases) in operations {
         if cases.iter().any(|case| case.is_behind()) {
             text += &counts(&format!("`{name}`"), &cases);
-            cases.retain(|case| case.is_behind());
-            worst.extend(worst_of(cases, LISTED_OF_EACH));
         } else {
             clear.push(format!("`{name}` ({})", cases.len()));
         }
@@ -69,16 +74,6 @@ pub(super) fn summary(cases: &[Swept]) -> String {
     if !clear.is_empty() {
         text += "\nThese have no large case behind. The number of their cases is in brackets:\n";
         text += &format!("{}.\n", clear.join(", "));
-    }
-    if !worst.is_empty() {
-        text += &format!(
-            "\nThe large cases that are furthest behind, up to {LISTED_OF_EACH} of an operation:\n\n\
-             | case | us | floor | peer | its us |\n|---|--:|--:|---|--:|\n"
-        );
-    }
-    for Swept { case, us, floor_us, peer, peer_us } in worst_of(worst, LISTED) {
-        let peer_us = peer_us.map(|us| format!("{:.1}", us.0)).unwrap_or_default();
-        text += &format!("| `{case}` | {:.1} | {:.1} | {peer} | {peer_us} |\n", us.0, floor_us.0);
     }
     text
 }
@@ -94,21 +89,60 @@ fn counts(label: &str, cases: &[&Swept]) -> String {
     )
 }
 
-fn worst_of(mut cases: Vec<&Swept>, count: usize) -> Vec<&Swept> {
-    cases.sort_by(|a, b| b.gap().total_cmp(&a.gap()));
-    cases.truncate(count);
-    cases
+/// A table of the cases that are behind, each under the first of `limits` that names it.
+pub(super) fn shortfalls(cases: &[Swept], limits: &[Limit]) -> Result<String> {
+    let mut behind: Vec<_> = cases.iter().filter(|case| case.is_behind()).collect();
+    behind.sort_by(|a, b| b.gap().total_cmp(&a.gap()));
+    let mut text = "| what | cases | the worst | us | floor | PyTorch | what limits it |\n\
+        |---|--:|---|--:|--:|--:|---|\n"
+        .to_owned();
+    for Limit { patterns, what, why } in limits {
+        let patterns: Vec<_> = patterns.split(' ').map(Pattern::new).collect::<Result<_, _>>()?;
+        let is_named = |case: &mut &Swept| patterns.iter().any(|it| it.matches(&case.case));
+        let named: Vec<_> = behind.extract_if(.., is_named).collect();
+        let Swept { case, us, floor_us, peer_us } =
+            named.first().with_context(|| format!("no case of \"{what}\" is behind"))?;
+        let peer_us = peer_us.map(|us| format!("{:.0}", us.0)).unwrap_or_default();
+        let (count, us, floor_us) = (named.len(), us.0, floor_us.0);
+        text += &format!(
+            "| {what} | {count} | `{case}` | {us:.0} | {floor_us:.0} | {peer_us} | {why} |\n"
+        );
+    }
+    let unnamed: Vec<_> = behind.iter().map(|case| &case.case).collect();
+    ensure!(unnamed.is_empty(), "limits.csv does not say why these are behind: {unnamed:#?}");
+    Ok(text)
 }
 
-#[test]
-fn only_large_cases_past_a_limit_are_counted_and_listed() {
-    let file = "case,us,floor_us,peer,peer_us\n\
-        a/small,19,1,X,1\na/tie,102,51,X,100\nb/floor,90,30,,\nb/peer,80,50,X,20\nb/fine,80,50,X,90";
-    let cases: Result<Vec<_>, _> =
-        csv::Reader::from_reader(file.as_bytes()).deserialize().collect();
-    let text = summary(&cases.unwrap());
-    assert!(text.contains("| **all** | 5 | 4 | 3 | 1 | 1 |\n| `b` | 3 | 3 | 2 | 1 | 1 |\n\n"));
-    assert!(text.contains("\n`a` (2).\n"));
-    let list = "--:|\n| `b/peer` | 80.0 | 50.0 | X | 20.0 |\n| `b/floor` | 90.0 | 30.0 |  |  |\n";
-    assert!(text.ends_with(list), "{text}");
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn cases() -> Vec<Swept> {
+        let file = "case,us,floor_us,peer_us\n\
+            a/small,19,1,1\na/tie,102,51,100\nb/floor,90,30,\nb/peer,80,50,20\nb/fine,80,50,90";
+        csv::Reader::from_reader(file.as_bytes()).deserialize().map(Result::unwrap).collect()
+    }
+
+    fn table(patterns: &[&str]) -> Result<String> {
+        let limit = |it: &&str| Limit { patterns: (*it).into(), what: "X".into(), why: "Y".into() };
+        shortfalls(&cases(), &patterns.iter().map(limit).collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn only_large_cases_past_a_limit_are_counted() {
+        let text = summary(&cases());
+        assert!(text.contains("| **all** | 5 | 4 | 3 | 1 | 1 |\n| `b` | 3 | 3 | 2 | 1 | 1 |\n\n"));
+        assert!(text.ends_with("\n`a` (2).\n"));
+    }
+
+    #[test]
+    fn a_limit_shows_its_worst_case() {
+        assert!(table(&["c b/*"]).unwrap().ends_with("| X | 2 | `b/peer` | 80 | 50 | 20 | Y |\n"));
+    }
+
+    #[test]
+    fn a_case_without_a_limit_is_refused_and_so_is_a_limit_without_a_case() {
+        assert!(table(&["b/peer"]).unwrap_err().to_string().contains("b/floor"));
+        assert!(table(&["b/*", "a/*"]).unwrap_err().to_string().contains("no case"));
+    }
 }
