@@ -27,6 +27,14 @@ impl Gpu {
     }
 
     /// Queues [`Self::butterfly_max`].
+    ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let mut peaks = gpu.zeros(3)?;
+    /// gpu.butterfly_max_into(&gpu.upload(&[1, 7, 2])?, &mut peaks)?;
+    /// assert_eq!(gpu.download(&peaks)?, [7; 3]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn butterfly_max_into<'a>(
         &self,
         input: impl Into<View<'a, i32>>,
@@ -63,6 +71,14 @@ impl Gpu {
     }
 
     /// Queues [`Self::block_votes`].
+    ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let mut votes = gpu.zeros(2)?;
+    /// gpu.block_votes_into(&gpu.upload(&[1, 1, 0, 1])?, 2, &mut votes)?;
+    /// assert!(gpu.download(&votes)?.iter().map(|votes| votes.count).eq([2, 1]));
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn block_votes_into<'a>(
         &self,
         flags: impl Into<View<'a, u8>>,

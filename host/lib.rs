@@ -24,6 +24,9 @@
 //! returns a new [`Buffer`]. Outputs come last. Bad input gets an [`Error`] before anything is
 //! launched or written.
 
+#[macro_use]
+mod example;
+
 pub mod bigint;
 mod collective;
 pub mod conv;

@@ -87,6 +87,21 @@ pub fn fence_seq_cst(scope: Scope) {
 }
 
 /// One integer of global or shared memory. [`Span::atomic`] makes it.
+///
+/// ```
+/// # use warpsmith_std::prelude::*;
+/// # use warpsmith_std::atomic::{Relaxed, Scope};
+/// # warpsmith_emulator::in_block(64, || {
+/// let count = shared_array![u32; 1];
+/// if block::rank() == 0 {
+///     count.write(0, 0);
+/// }
+/// block::sync_threads();
+/// count.atomic(0, Scope::Block).fetch_add(1, Relaxed);
+/// block::sync_threads();
+/// assert_eq!(count.read(0), block::threads());
+/// # });
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Atomic<T> {
     place: Place,
@@ -147,6 +162,17 @@ impl<T: Integer> Atomic<T> {
     }
 
     /// Writes `new` if the value is `current`. Either way the result holds the old value.
+    ///
+    /// ```
+    /// # use warpsmith_std::prelude::*;
+    /// # use warpsmith_std::atomic::{Relaxed, Scope};
+    /// # warpsmith_emulator::in_block(1, || {
+    /// let cell = shared_array![u32; 1].atomic(0, Scope::Block);
+    /// cell.store(1, Relaxed);
+    /// assert_eq!(cell.compare_exchange(1, 2, Relaxed), Ok(1));
+    /// assert_eq!(cell.compare_exchange(1, 3, Relaxed), Err(2));
+    /// # });
+    /// ```
     #[inline(always)]
     #[track_caller]
     pub fn compare_exchange<O: Ordering>(self, current: T, new: T, _: O) -> Result<T, T> {
@@ -175,6 +201,16 @@ impl<T: Integer> Atomic<T> {
 
 impl Atomic<u32> {
     /// Adds one, or goes back to zero from `last` and above.
+    ///
+    /// ```
+    /// # use warpsmith_std::prelude::*;
+    /// # use warpsmith_std::atomic::{Relaxed, Scope};
+    /// # warpsmith_emulator::in_block(1, || {
+    /// let cell = shared_array![u32; 1].atomic(0, Scope::Block);
+    /// cell.store(1, Relaxed);
+    /// assert_eq!([(); 3].map(|()| cell.fetch_increment(2, Relaxed)), [1, 2, 0]);
+    /// # });
+    /// ```
     #[inline(always)]
     #[track_caller]
     pub fn fetch_increment<O: Ordering>(self, last: u32, _: O) -> u32 {

@@ -30,6 +30,13 @@ pub fn threads() -> u32 {
 }
 
 /// Warps in the block.
+///
+/// ```
+/// # use warpsmith_std::prelude::*;
+/// # warpsmith_emulator::in_block(100, || {
+/// assert_eq!((block::threads(), block::warps()), (100, 4));
+/// # });
+/// ```
 #[inline(always)]
 #[must_use]
 pub fn warps() -> u32 {
@@ -37,6 +44,16 @@ pub fn warps() -> u32 {
 }
 
 /// Waits for the block. Each thread then sees what the others wrote before the call.
+///
+/// ```
+/// # use warpsmith_std::prelude::*;
+/// # warpsmith_emulator::in_block(100, || {
+/// let (slots, rank) = (shared_array![u32; 100], block::rank());
+/// slots.write(rank as usize, rank);
+/// block::sync_threads();
+/// assert_eq!(slots.read(99 - rank as usize), 99 - rank);
+/// # });
+/// ```
 #[inline(always)]
 #[track_caller]
 pub fn sync_threads() {
@@ -59,6 +76,13 @@ pub fn sync_threads_count(predicate: bool) -> u32 {
 }
 
 /// [`sync_threads`], and whether the predicate holds in all threads.
+///
+/// ```
+/// # use warpsmith_std::prelude::*;
+/// # warpsmith_emulator::in_block(100, || {
+/// assert!(!block::sync_threads_and(block::rank() < 99));
+/// # });
+/// ```
 #[inline(always)]
 #[track_caller]
 #[must_use]
@@ -67,6 +91,13 @@ pub fn sync_threads_and(predicate: bool) -> bool {
 }
 
 /// [`sync_threads`], and whether the predicate holds in any thread.
+///
+/// ```
+/// # use warpsmith_std::prelude::*;
+/// # warpsmith_emulator::in_block(100, || {
+/// assert!(block::sync_threads_or(block::rank() == 99));
+/// # });
+/// ```
 #[inline(always)]
 #[track_caller]
 #[must_use]

@@ -67,6 +67,14 @@ pub fn count_1d() -> usize {
 }
 
 /// This thread's share of `0..len`, when a one-dimensional grid of any size deals it out in turn.
+///
+/// ```
+/// # use warpsmith_std::prelude::*;
+/// # warpsmith_emulator::in_block(4, || {
+/// // In a grid of four threads:
+/// assert!(thread::grid_stride(8).eq([thread::index_1d(), thread::index_1d() + 4]));
+/// # });
+/// ```
 #[inline(always)]
 pub fn grid_stride(len: usize) -> impl Iterator<Item = usize> {
     strided(index_1d(), len, count_1d())

@@ -40,6 +40,13 @@ pub fn warp_id() -> u32 {
 }
 
 /// The lanes that this warp has: 32, unless the block ends within it.
+///
+/// ```
+/// # use warpsmith_std::prelude::*;
+/// # warpsmith_emulator::in_block(40, || {
+/// assert_eq!(warp::lanes(), [32, 8][warp::warp_id() as usize]); // in a block of 40
+/// # });
+/// ```
 #[inline(always)]
 #[must_use]
 pub fn lanes() -> u32 {
@@ -53,6 +60,16 @@ fn all_whole() -> bool {
 }
 
 /// Waits for the warp. Each lane then sees what the others wrote before the call.
+///
+/// ```
+/// # use warpsmith_std::prelude::*;
+/// # warpsmith_emulator::in_block(32, || {
+/// let (slots, lane) = (shared_array![u32; 32], warp::lane_id());
+/// slots.write(lane as usize, lane);
+/// warp::sync_warp();
+/// assert_eq!(slots.read(31 - lane as usize), 31 - lane);
+/// # });
+/// ```
 #[inline(always)]
 #[track_caller]
 pub fn sync_warp() {
@@ -75,6 +92,13 @@ pub fn ballot(predicate: bool) -> u32 {
 }
 
 /// Whether the predicate holds in any lane.
+///
+/// ```
+/// # use warpsmith_std::prelude::*;
+/// # warpsmith_emulator::in_block(32, || {
+/// assert!(warp::any(warp::lane_id() == 31));
+/// # });
+/// ```
 #[inline(always)]
 #[track_caller]
 #[must_use]
@@ -83,6 +107,13 @@ pub fn any(predicate: bool) -> bool {
 }
 
 /// Whether the predicate holds in all lanes.
+///
+/// ```
+/// # use warpsmith_std::prelude::*;
+/// # warpsmith_emulator::in_block(32, || {
+/// assert!(!warp::all(warp::lane_id() < 31));
+/// # });
+/// ```
 #[inline(always)]
 #[track_caller]
 #[must_use]
@@ -117,6 +148,14 @@ impl<const WIDTH: u32> Lanes<WIDTH> {
     }
 
     /// The value of lane `source % WIDTH` of the group.
+    ///
+    /// ```
+    /// # use warpsmith_std::prelude::*;
+    /// # warpsmith_emulator::in_block(32, || {
+    /// let lane = warp::lane_id();
+    /// assert_eq!(warp::Lanes::<8>::shuffle(lane, 1), lane / 8 * 8 + 1);
+    /// # });
+    /// ```
     #[inline(always)]
     #[track_caller]
     pub fn shuffle<T: Pod>(value: T, source: u32) -> T {
@@ -124,6 +163,14 @@ impl<const WIDTH: u32> Lanes<WIDTH> {
     }
 
     /// The value `delta` lanes below, or the caller's own where the group ends. `delta` is below 32.
+    ///
+    /// ```
+    /// # use warpsmith_std::prelude::*;
+    /// # warpsmith_emulator::in_block(32, || {
+    /// let lane = warp::lane_id();
+    /// assert_eq!(warp::Lanes::<2>::shuffle_up(lane, 1), lane & !1);
+    /// # });
+    /// ```
     #[inline(always)]
     #[track_caller]
     pub fn shuffle_up<T: Pod>(value: T, delta: u32) -> T {
@@ -131,6 +178,14 @@ impl<const WIDTH: u32> Lanes<WIDTH> {
     }
 
     /// The value `delta` lanes above, or the caller's own where the group ends. `delta` is below 32.
+    ///
+    /// ```
+    /// # use warpsmith_std::prelude::*;
+    /// # warpsmith_emulator::in_block(32, || {
+    /// let lane = warp::lane_id();
+    /// assert_eq!(warp::Lanes::<2>::shuffle_down(lane, 1), lane | 1);
+    /// # });
+    /// ```
     #[inline(always)]
     #[track_caller]
     pub fn shuffle_down<T: Pod>(value: T, delta: u32) -> T {
@@ -138,6 +193,14 @@ impl<const WIDTH: u32> Lanes<WIDTH> {
     }
 
     /// The value of the group's lane `(lane ^ mask) % WIDTH`.
+    ///
+    /// ```
+    /// # use warpsmith_std::prelude::*;
+    /// # warpsmith_emulator::in_block(32, || {
+    /// let lane = warp::lane_id();
+    /// assert_eq!(warp::Lanes::<4>::shuffle_xor(lane, 3), lane ^ 3);
+    /// # });
+    /// ```
     #[inline(always)]
     #[track_caller]
     pub fn shuffle_xor<T: Pod>(value: T, mask: u32) -> T {
@@ -145,6 +208,13 @@ impl<const WIDTH: u32> Lanes<WIDTH> {
     }
 
     /// Combines the group's values in lane order, as a balanced tree. Every lane gets the result.
+    ///
+    /// ```
+    /// # use warpsmith_std::prelude::*;
+    /// # warpsmith_emulator::in_block(32, || {
+    /// assert_eq!(warp::Lanes::<8>::reduce(warp::lane_id(), Max), warp::lane_id() | 7);
+    /// # });
+    /// ```
     #[inline(always)]
     #[track_caller]
     pub fn reduce<T: Pod, O: Operator<T>>(value: T, operator: O) -> T {
@@ -168,6 +238,13 @@ impl<const WIDTH: u32> Lanes<WIDTH> {
     }
 
     /// Each lane gets the combination of the group's values up to and including its own.
+    ///
+    /// ```
+    /// # use warpsmith_std::prelude::*;
+    /// # warpsmith_emulator::in_block(32, || {
+    /// assert_eq!(warp::Lanes::<8>::inclusive_scan(1_u32, Sum), warp::lane_id() % 8 + 1);
+    /// # });
+    /// ```
     #[inline(always)]
     #[track_caller]
     pub fn inclusive_scan<T: Pod>(value: T, operator: impl Operator<T>) -> T {
@@ -175,6 +252,13 @@ impl<const WIDTH: u32> Lanes<WIDTH> {
     }
 
     /// Each lane gets the combination of `first` and the group's values before its own.
+    ///
+    /// ```
+    /// # use warpsmith_std::prelude::*;
+    /// # warpsmith_emulator::in_block(32, || {
+    /// assert_eq!(warp::Lanes::<8>::exclusive_scan(1_u32, 0, Sum), warp::lane_id() % 8);
+    /// # });
+    /// ```
     #[inline(always)]
     #[track_caller]
     pub fn exclusive_scan<T: Pod>(value: T, first: T, operator: impl Operator<T>) -> T {

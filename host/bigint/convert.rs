@@ -51,6 +51,14 @@ impl Gpu {
     }
 
     /// The values of the `elements`, as plain numbers.
+    ///
+    /// ```
+    /// # use warpsmith::bigint::{Bn254Fr, Fp, U256};
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let values = gpu.from_montgomery(Bn254Fr, &gpu.upload(&[Fp::from(7)])?)?;
+    /// assert_eq!(gpu.download(&values)?, [U256::from_u64(7)]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn from_montgomery<'a, F: Field>(
         &self,
         field: F,
@@ -62,6 +70,15 @@ impl Gpu {
     }
 
     /// Queues [`Self::from_montgomery`].
+    ///
+    /// ```
+    /// # use warpsmith::bigint::{Bn254Fr, Fp, U256};
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let mut result = gpu.zeros(1)?;
+    /// gpu.from_montgomery_into(Bn254Fr, &gpu.upload(&[Fp::from(7)])?, &mut result)?;
+    /// assert_eq!(gpu.download(&result)?, [U256::from_u64(7)]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn from_montgomery_into<'a, F: Field>(
         &self,
         field: F,

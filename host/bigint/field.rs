@@ -18,10 +18,17 @@ pub enum Step {
     InvertAdd,
 }
 
-/// Defines each call and its queued form.
+/// Defines each call and its queued form. An entry ends with some inputs and their result, for the examples.
 macro_rules! calls {
-    ($($(#[$doc:meta])* $name:ident $into:ident: $operation:ident($($input:ident),*) $(from $zero:expr)?;)*) => {$(
+    ($($(#[$doc:meta])* $name:ident $into:ident: $operation:ident($($input:ident),*) $(from $zero:path)?
+        = ($($value:literal),*) => $expected:expr;)*) => {$(
         $(#[$doc])*
+        #[doc = example!(
+            ["# use warpsmith::bigint::{Bn254Fr, Fp};"]
+            $(["let ", stringify!($input), " = gpu.upload(&[Fp::from(", $value, ")])?;"])*
+            ["let output = gpu.", stringify!($name(Bn254Fr, $(&$input),*)), "?;"]
+            ["assert_eq!(gpu.download(&output)?, [", stringify!($expected), "]);"]
+        )]
         pub fn $name<'a, F: Field>(
             &self,
             field: F,
@@ -33,6 +40,11 @@ macro_rules! calls {
         }
 
         #[doc = concat!("Queues [`Self::", stringify!($name), "`].")]
+        #[doc = example!(
+            ["# use warpsmith::bigint::{Bn254Fr, Fp};\nlet mut output = gpu.zeros(1)?;"]
+            ["gpu.", stringify!($into(Bn254Fr, $(Fp::from($value),)* &mut output)), "?;"]
+            ["assert_eq!(gpu.download(&output)?, [", stringify!($expected), "]);"]
+        )]
         pub fn $into<'a, F: Field>(
             &self,
             field: F,
@@ -51,24 +63,15 @@ macro_rules! calls {
 impl Gpu {
     calls! {
         /// `a + b`.
-        field_add field_add_into: Add(a, b);
+        field_add field_add_into: Add(a, b) = (2, 3) => Fp::from(5);
         /// `a - b`.
-        field_sub field_sub_into: Sub(a, b);
+        field_sub field_sub_into: Sub(a, b) = (2, 3) => -Fp::ONE;
         /// `-a`.
-        field_neg field_neg_into: Sub(a) from U256::ZERO;
+        field_neg field_neg_into: Sub(a) from U256::ZERO = (2) => -Fp::from(2);
         /// `a * b`.
-        ///
-        /// ```
-        /// # use warpsmith::bigint::{Bn254Fr, Fp, InPlace};
-        /// # let gpu = warpsmith::Gpu::from_env()?;
-        /// let mut x = gpu.field_mul(Bn254Fr, &gpu.upload(&[2, 3].map(Fp::from))?, Fp::from(5))?;
-        /// gpu.field_mul_into(Bn254Fr, InPlace, InPlace, &mut x)?;
-        /// assert_eq!(gpu.download(&x)?, [100, 225].map(Fp::from));
-        /// # Ok::<(), warpsmith::Error>(())
-        /// ```
-        field_mul field_mul_into: Mul(a, b);
+        field_mul field_mul_into: Mul(a, b) = (2, 3) => Fp::from(6);
         /// `a * a`.
-        field_square field_square_into: Square(a);
+        field_square field_square_into: Square(a) = (3) => Fp::from(9);
     }
 
     /// `a0 * b0 + a1 * b1 + ..` for one to eight pairs, with one reduction for each element.
@@ -92,6 +95,16 @@ impl Gpu {
     }
 
     /// Queues [`Self::field_sum_of_products`].
+    ///
+    /// ```
+    /// # use warpsmith::bigint::{Bn254Fr, Fp, InPlace, Step};
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let mut x = gpu.upload(&[Fp::from(3)])?;
+    /// let terms = [(InPlace.into(), InPlace.into()), (Fp::from(10).into(), InPlace.into())];
+    /// gpu.field_sum_of_products_into(Bn254Fr, &terms, &mut x)?;
+    /// assert_eq!(gpu.download(&x)?, [Fp::from(39)]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn field_sum_of_products_into<'a, F: Field>(
         &self,
         field: F,
@@ -133,6 +146,15 @@ impl Gpu {
     }
 
     /// Queues [`Self::field_iterate`].
+    ///
+    /// ```
+    /// # use warpsmith::bigint::{Bn254Fr, Fp, InPlace, Step};
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let mut x = gpu.upload(&[Fp::from(2)])?;
+    /// gpu.field_iterate_into(Bn254Fr, Step::Square, 3, InPlace, Fp::ZERO, &mut x)?;
+    /// assert_eq!(gpu.download(&x)?, [Fp::from(256)]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn field_iterate_into<'a, F: Field>(
         &self,
         field: F,

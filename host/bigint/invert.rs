@@ -40,6 +40,15 @@ impl Gpu {
     }
 
     /// Queues [`Self::field_invert`].
+    ///
+    /// ```
+    /// # use warpsmith::bigint::{Bn254Fr, Fp, InPlace};
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let mut x = gpu.upload(&[Fp::from(2)])?;
+    /// gpu.field_invert_into(Bn254Fr, InPlace, &mut x)?;
+    /// assert_eq!(gpu.download(&x)?[0].double(), Fp::ONE);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn field_invert_into<'a, F: Field>(
         &self,
         field: F,

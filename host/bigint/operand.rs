@@ -9,6 +9,15 @@ use crate::error::check_len;
 use crate::{Buffer, Error, Gpu, Launch, Pinned, Result, U256, View, ViewMut};
 
 /// An input of an element-wise call. Pass `&buffer`, a view, a number or [`InPlace`] for it.
+///
+/// ```
+/// # use warpsmith::bigint::{InPlace, U256};
+/// # let gpu = warpsmith::Gpu::from_env()?;
+/// let mut x = gpu.upload(&[U256::ONE])?;
+/// gpu.u256_add_into(InPlace, U256::from_u64(10), &mut x)?; // the output, and a scalar
+/// assert_eq!(gpu.download(&gpu.u256_mul(&x, &x)?)?, [U256::from_u64(121)]);
+/// # Ok::<(), warpsmith::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub enum Operand<'a, T> {
     /// A value for each element.

@@ -30,6 +30,15 @@ impl Gpu {
     }
 
     /// Queues [`Self::field_pow`].
+    ///
+    /// ```
+    /// # use warpsmith::bigint::{Bn254Fr, Fp, U256};
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let (exponents, mut powers) = (gpu.upload(&[0, 10].map(U256::from_u64))?, gpu.zeros(2)?);
+    /// gpu.field_pow_into(Bn254Fr, Fp::from(2), &exponents, &mut powers)?;
+    /// assert_eq!(gpu.download(&powers)?, [1, 1024].map(Fp::from));
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn field_pow_into<'a, F: Field>(
         &self,
         field: F,

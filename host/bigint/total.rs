@@ -7,11 +7,17 @@ use crate::error::check_len;
 use crate::reduce::Runs;
 use crate::{Argument, Gpu, PTX, Result, U256, View, ViewMut};
 
-/// Defines each call and its queued form.
+/// Defines each call and its queued form. An entry ends with its result for `[2, 3]`, for the examples.
 macro_rules! totals {
     ($($(#[$doc:meta])* $name:ident $into:ident $(<$F:ident>($field:ident))?:
-       $ring:expr, $products:literal, ($($input:ident),*) -> $type:ty;)*) => {$(
+       $ring:expr, $products:literal, ($($input:ident),*) -> $type:ty = $expected:literal;)*) => {$(
         $(#[$doc])*
+        #[doc = example!(
+            ["# use warpsmith::bigint::*;"]
+            $(["let ", stringify!($field), " = Bn254Fr;"])?
+            $(["let ", stringify!($input), " = gpu.upload(&[2_u64, 3].map(From::from))?;"])*
+            ["assert_eq!(gpu.", stringify!($name($($field,)? $(&$input),*)), "?, ", $expected, "_u64.into());"]
+        )]
         #[inline]
         pub fn $name<'a $(, $F: Field)?>(
             &self,
@@ -23,6 +29,13 @@ macro_rules! totals {
         }
 
         #[doc = concat!("Queues [`Self::", stringify!($name), "`], as one launch.")]
+        #[doc = example!(
+            ["# use warpsmith::bigint::*;\nlet mut total = gpu.zeros(1)?;"]
+            $(["let ", stringify!($field), " = Bn254Fr;"])?
+            $(["let ", stringify!($input), " = gpu.upload(&[2_u64, 3].map(From::from))?;"])*
+            ["gpu.", stringify!($into($($field,)? $(&$input,)* &mut total)), "?;"]
+            ["assert_eq!(gpu.download(&total)?[0], ", $expected, "_u64.into());"]
+        )]
         #[inline]
         pub fn $into<'a $(, $F: Field)?>(
             &self,
@@ -38,22 +51,13 @@ macro_rules! totals {
 impl Gpu {
     totals! {
         /// The sum of the elements modulo 2^256, which is 0 for none.
-        u256_sum u256_sum_into: Wrapping, false, (a) -> U256;
+        u256_sum u256_sum_into: Wrapping, false, (a) -> U256 = 5;
         /// The sum of the products `a * b` modulo 2^256.
-        u256_dot u256_dot_into: Wrapping, true, (a, b) -> U256;
+        u256_dot u256_dot_into: Wrapping, true, (a, b) -> U256 = 13;
         /// The sum of the elements, which is 0 for none.
-        field_sum field_sum_into<F>(field): RuntimeField::untested(field.modulus()), false, (a) -> Fp<F>;
+        field_sum field_sum_into<F>(field): RuntimeField::untested(field.modulus()), false, (a) -> Fp<F> = 5;
         /// The sum of the products `a * b`.
-        ///
-        /// ```
-        /// # use warpsmith::bigint::{Bn254Fr, Fp};
-        /// # let gpu = warpsmith::Gpu::from_env()?;
-        /// let a = gpu.upload(&[2, 3].map(Fp::from))?;
-        /// assert_eq!(gpu.field_dot(Bn254Fr, &a, &a)?, Fp::from(13));
-        /// assert_eq!(gpu.field_sum(Bn254Fr, &a)?, Fp::from(5));
-        /// # Ok::<(), warpsmith::Error>(())
-        /// ```
-        field_dot field_dot_into<F>(field): RuntimeField::untested(field.modulus()), true, (a, b) -> Fp<F>;
+        field_dot field_dot_into<F>(field): RuntimeField::untested(field.modulus()), true, (a, b) -> Fp<F> = 13;
     }
 
     fn total<R: Ring, const PRODUCTS: bool>(

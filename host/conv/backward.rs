@@ -59,6 +59,15 @@ impl Gpu {
     /// Plans the gradients of the convolution of `shape` with `filter`, dense or CSR. It waits.
     ///
     /// The filter's pattern is as in [`Self::conv2d`]. `K * R * S` is at most [`MAX_EXTENT`].
+    ///
+    /// ```
+    /// # use warpsmith::conv::Geometry;
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let shape = Geometry::new([1, 1, 1, 3], [1, 1, 2]).check()?;
+    /// let backward = gpu.conv2d_backward(&shape, &gpu.upload(&[1.0_f32, 10.0])?)?;
+    /// assert_eq!(backward.filter().size(), shape.filter_size());
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn conv2d_backward<'a, T: Element>(
         &self,
         shape: &Shape,
@@ -71,6 +80,15 @@ impl Gpu {
     ///
     /// Only the data gradient has sparse methods. The other passes choose for themselves when one of
     /// those is forced.
+    ///
+    /// ```
+    /// # use warpsmith::conv::{Geometry, Method, Options};
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let shape = Geometry::new([1, 1, 1, 3], [1, 1, 2]).check()?;
+    /// let (filter, options) = (gpu.upload(&[0.0_f32, 10.0])?, Options::new().method(Method::Direct));
+    /// assert_eq!(gpu.conv2d_backward_with(&shape, &filter, options)?.method(), Method::Direct);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn conv2d_backward_with<'a, T: Element>(
         &self,
         shape: &Shape,
@@ -141,6 +159,17 @@ impl<T: Element> Data<T> {
 
 impl<T: Element> Backward<T> {
     /// Queues the gradient of the images, `[N, C, H, W]`. This is also the transposed convolution.
+    ///
+    /// ```
+    /// # use warpsmith::conv::Geometry;
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let shape = Geometry::new([1, 1, 1, 3], [1, 1, 2]).check()?;
+    /// let backward = gpu.conv2d_backward(&shape, &gpu.upload(&[1.0_f32, 10.0])?)?;
+    /// let mut of_images = gpu.zeros(shape.input_len())?;
+    /// backward.data_gradient(&gpu.upload(&[1.0, 2.0])?, &mut of_images)?;
+    /// assert_eq!(gpu.download(&of_images)?, [1.0, 12.0, 20.0]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn data_gradient<'a>(
         &self,
         gradient: impl Into<Operand<'a, T>>,
@@ -162,6 +191,18 @@ impl<T: Element> Backward<T> {
     }
 
     /// Queues the gradient of the whole filter, `[K, C / G * R * S]`, whatever its pattern.
+    ///
+    /// ```
+    /// # use warpsmith::conv::Geometry;
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let shape = Geometry::new([1, 1, 1, 3], [1, 1, 2]).check()?;
+    /// let backward = gpu.conv2d_backward(&shape, &gpu.upload(&[1.0_f32, 10.0])?)?;
+    /// let (images, gradient) = (gpu.upload(&[1.0, 2.0, 3.0])?, gpu.upload(&[1.0, 2.0])?);
+    /// let mut of_filter = gpu.zeros(shape.filter_len())?;
+    /// backward.filter_gradient(&images, &gradient, &mut of_filter)?;
+    /// assert_eq!(gpu.download(&of_filter)?, [5.0, 8.0]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn filter_gradient<'a>(
         &self,
         images: impl Into<Operand<'a, T>>,
@@ -242,6 +283,16 @@ impl<T: Element> Backward<T> {
     }
 
     /// Queues a change of the filter's values: one for each entry of [`Self::filter`], in its order.
+    ///
+    /// ```
+    /// # use warpsmith::conv::Geometry;
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let shape = Geometry::new([1, 1, 1, 3], [1, 1, 2]).check()?;
+    /// let mut backward = gpu.conv2d_backward(&shape, &gpu.upload(&[1.0_f32, 10.0])?)?;
+    /// backward.update_values(&gpu.upload(&[2.0, 20.0])?)?;
+    /// assert_eq!(gpu.download(backward.filter().values())?, [2.0, 20.0]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn update_values<'a>(&mut self, values: impl Into<View<'a, T>>) -> Result<()> {
         let (gpu, given) = (&self.gpu, values.into());
         given.check_owner("values", gpu)?;

@@ -32,6 +32,16 @@ impl Gpu {
     }
 
     /// Queues [`Self::col2im`].
+    ///
+    /// ```
+    /// # use warpsmith::conv::Geometry;
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let shape = Geometry::new([1, 1, 1, 3], [1, 1, 2]).check()?;
+    /// let mut image = gpu.zeros(shape.input_len())?;
+    /// gpu.col2im_into(&shape, &gpu.upload(&[1.0_f32, 2.0, 10.0, 20.0])?, &mut image)?;
+    /// assert_eq!(gpu.download(&image)?, [1.0, 12.0, 20.0]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn col2im_into<'a, T: Element>(
         &self,
         shape: &Shape,

@@ -21,12 +21,28 @@ impl Gpu {
     /// [`Self::count_nonzero`] of the dense form: duplicates are added first, and zeros don't count.
     ///
     /// [`Csr::entries`] is the number that is stored.
+    ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let sparse = gpu.upload_csr([1, 3], &[0, 3], &[2, 0, 2], &[4.0_f32, 0.0, 1.0])?;
+    /// assert_eq!((sparse.entries(), gpu.count_nonzero_csr(&sparse)?), (3, 1));
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn count_nonzero_csr<T: Element>(&self, sparse: &Csr<T>) -> Result<usize> {
         let count = self.produce(1, |count| self.count_nonzero_csr_into(sparse, count))?;
         Ok(self.download(&count)?[0] as usize)
     }
 
     /// Queues [`Self::count_nonzero_csr`]. `count` has one element.
+    ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let sparse = gpu.upload_csr([1, 3], &[0, 3], &[2, 0, 2], &[4.0_f32, 0.0, 1.0])?;
+    /// let mut count = gpu.zeros(1)?;
+    /// gpu.count_nonzero_csr_into(&sparse, &mut count)?;
+    /// assert_eq!(gpu.download(&count)?, [1]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn count_nonzero_csr_into<'a, T: Element>(
         &self,
         sparse: &Csr<T>,
@@ -101,6 +117,16 @@ impl Gpu {
     ///
     /// `columns` and `values` have one length, which may be any. The last of the `offsets` is always the
     /// number of nonzeros: those that don't fit are dropped, and room to spare is left as it was.
+    ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let dense = gpu.upload(&[0.0_f32, 7.0, 8.0, 9.0])?;
+    /// let (mut offsets, mut columns, mut values) = (gpu.zeros(3)?, gpu.zeros(2)?, gpu.zeros(2)?);
+    /// gpu.to_csr_into([2, 2], &dense, &mut offsets, &mut columns, &mut values)?;
+    /// assert_eq!(gpu.download(&offsets)?, [0, 1, 3]);
+    /// assert_eq!(gpu.download(&values)?, [7.0, 8.0]); // there was no room for the third
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn to_csr_into<'a, T: Element>(
         &self,
         size: [usize; 2],
@@ -139,11 +165,27 @@ impl Gpu {
     }
 
     /// The dense form of `sparse`. Duplicates add in their stored order, and are rounded once.
+    ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let sparse = gpu.upload_csr([1, 3], &[0, 3], &[2, 0, 2], &[4.0_f32, 0.0, 1.0])?;
+    /// assert_eq!(gpu.download(&gpu.to_dense(&sparse)?)?, [0.0, 0.0, 5.0]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn to_dense<T: Element>(&self, sparse: &Csr<T>) -> Result<Buffer<T>> {
         self.produce(sparse.size().iter().product(), |dense| self.to_dense_into(sparse, dense))
     }
 
     /// Queues [`Self::to_dense`].
+    ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let sparse = gpu.upload_csr([1, 3], &[0, 3], &[2, 0, 2], &[4.0_f32, 0.0, 1.0])?;
+    /// let mut dense = gpu.zeros(3)?;
+    /// gpu.to_dense_into(&sparse, &mut dense)?;
+    /// assert_eq!(gpu.download(&dense)?, [0.0, 0.0, 5.0]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn to_dense_into<'a, T: Element>(
         &self,
         sparse: &Csr<T>,

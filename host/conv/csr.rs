@@ -12,6 +12,16 @@ use crate::{Argument, Buffer, Error, Gpu, Launch, Result, View, ViewMut};
 ///
 /// Entries stay as they were given: a row's columns may be in any order, a value may be zero, and
 /// entries with the same row and column add up.
+///
+/// ```
+/// # let gpu = warpsmith::Gpu::from_env()?;
+/// let mut sparse = gpu.upload_csr([1, 3], &[0, 2], &[2, 0], &[1.0_f32, 2.0])?;
+/// assert_eq!((sparse.size(), sparse.entries(), sparse.is_sorted()), ([1, 3], 2, false));
+///
+/// gpu.upload_to(&[7.0, 8.0], sparse.values_mut())?;
+/// assert_eq!(gpu.download(&gpu.to_dense(&sparse)?)?, [8.0, 0.0, 7.0]);
+/// # Ok::<(), warpsmith::Error>(())
+/// ```
 #[derive(Debug)]
 pub struct Csr<T: Element> {
     width: usize,
@@ -59,6 +69,15 @@ impl Gpu {
     ///
     /// Row `i` has the entries `offsets[i]..offsets[i + 1]`. Offsets rise from 0 to the number of
     /// entries. Neither side is more than [`MAX_EXTENT`].
+    ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let (offsets, columns) = (gpu.upload(&[0, 1])?, gpu.upload(&[2])?);
+    /// let values = gpu.upload(&[7.0_f32])?;
+    /// assert_eq!(gpu.csr([1, 3], &offsets, &columns, &values)?.entries(), 1);
+    /// assert!(gpu.csr([1, 2], &offsets, &columns, &values).is_err()); // it has no column 2
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn csr<'a, T: Element, O: Index, I: Index>(
         &self,
         size: [usize; 2],

@@ -39,6 +39,16 @@ impl Gpu {
     }
 
     /// Queues [`Self::im2col`].
+    ///
+    /// ```
+    /// # use warpsmith::conv::Geometry;
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let shape = Geometry::new([1, 1, 1, 3], [1, 1, 2]).check()?;
+    /// let mut matrix = gpu.zeros(shape.matrix_len())?;
+    /// gpu.im2col_into(&shape, &gpu.upload(&[1.0_f32, 2.0, 3.0])?, &mut matrix)?;
+    /// assert_eq!(gpu.download(&matrix)?, [1.0, 2.0, 2.0, 3.0]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn im2col_into<'a, T: Element>(
         &self,
         shape: &Shape,
@@ -80,6 +90,17 @@ impl Gpu {
     }
 
     /// Queues [`Self::im2col_csr`].
+    ///
+    /// ```
+    /// # use warpsmith::conv::Geometry;
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let shape = Geometry::new([1, 1, 1, 3], [1, 1, 2]).check()?;
+    /// let images = gpu.upload_csr([1, 3], &[0, 1], &[1], &[5.0_f32])?; // 0, 5, 0
+    /// let mut matrix = gpu.zeros(shape.matrix_len())?;
+    /// gpu.im2col_csr_into(&shape, &images, &mut matrix)?;
+    /// assert_eq!(gpu.download(&matrix)?, [0.0, 5.0, 5.0, 0.0]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn im2col_csr_into<'a, T: Element>(
         &self,
         shape: &Shape,

@@ -64,6 +64,16 @@ impl Gpu {
     ///
     /// Each group of filters takes its own rows of the matrix. With one group this is
     /// [`Self::csr_product`].
+    ///
+    /// ```
+    /// # use warpsmith::conv::Geometry;
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let shape = Geometry::new([1, 1, 1, 3], [1, 1, 2]).check()?;
+    /// let filter = gpu.upload_csr([1, 2], &[0, 1], &[1], &[10.0_f32])?;
+    /// let matrix = gpu.im2col(&shape, &gpu.upload(&[1.0, 2.0, 3.0])?)?;
+    /// assert_eq!(gpu.download(&gpu.filter_product(&shape, &filter, &matrix)?)?, [20.0, 30.0]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn filter_product<'a, T: Element>(
         &self,
         shape: &Shape,
@@ -78,6 +88,18 @@ impl Gpu {
     }
 
     /// Queues [`Self::filter_product`].
+    ///
+    /// ```
+    /// # use warpsmith::conv::Geometry;
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let shape = Geometry::new([1, 1, 1, 3], [1, 1, 2]).check()?;
+    /// let filter = gpu.upload_csr([1, 2], &[0, 1], &[1], &[10.0_f32])?;
+    /// let matrix = gpu.im2col(&shape, &gpu.upload(&[1.0, 2.0, 3.0])?)?;
+    /// let mut product = gpu.zeros(shape.output_len())?;
+    /// gpu.filter_product_into(&shape, &filter, &matrix, &mut product)?;
+    /// assert_eq!(gpu.download(&product)?, [20.0, 30.0]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn filter_product_into<'a, T: Element>(
         &self,
         shape: &Shape,

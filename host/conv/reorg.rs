@@ -29,6 +29,17 @@ impl Gpu {
     }
 
     /// Queues [`Self::reorg`].
+    ///
+    /// ```
+    /// # use warpsmith::conv::Geometry;
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// // Two images of one pixel, and two filters.
+    /// let shape = Geometry::new([2, 1, 1, 1], [2, 1, 1]).check()?;
+    /// let mut features = gpu.zeros(shape.output_len())?;
+    /// gpu.reorg_into(&shape, &gpu.upload(&[1.0_f32, 2.0, 3.0, 4.0])?, &mut features)?;
+    /// assert_eq!(gpu.download(&features)?, [1.0, 3.0, 2.0, 4.0]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn reorg_into<'a, T: Element>(
         &self,
         shape: &Shape,
@@ -60,6 +71,17 @@ impl Gpu {
     }
 
     /// Queues [`Self::reorg_back`].
+    ///
+    /// ```
+    /// # use warpsmith::conv::Geometry;
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// // Two images of one pixel, and two filters.
+    /// let shape = Geometry::new([2, 1, 1, 1], [2, 1, 1]).check()?;
+    /// let mut product = gpu.zeros(shape.output_len())?;
+    /// gpu.reorg_back_into(&shape, &gpu.upload(&[1.0_f32, 2.0, 3.0, 4.0])?, &mut product)?;
+    /// assert_eq!(gpu.download(&product)?, [1.0, 3.0, 2.0, 4.0]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn reorg_back_into<'a, T: Element>(
         &self,
         shape: &Shape,

@@ -64,6 +64,12 @@ impl Geometry {
     }
 
     /// Sets the dilation.
+    ///
+    /// ```
+    /// # use warpsmith::conv::Geometry;
+    /// assert_eq!(Geometry::new([1, 1, 9, 9], [1, 3, 3]).dilation([1, 4]).check()?.output(), [7, 1]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn dilation(self, dilation: [usize; 2]) -> Self {
         Self { dilation, ..self }
     }
@@ -74,11 +80,25 @@ impl Geometry {
     }
 
     /// Pads by `[[top, bottom], [left, right]]`.
+    ///
+    /// ```
+    /// # use warpsmith::conv::Geometry;
+    /// let causal = Geometry::new([1, 1, 1, 100], [1, 1, 5]).padding_per_side([[0, 0], [4, 0]]);
+    /// assert_eq!(causal.check()?.output(), [1, 100]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn padding_per_side(self, padding: [[usize; 2]; 2]) -> Self {
         Self { padding, ..self }
     }
 
     /// Sets the number of groups. As many as there are channels make the convolution depthwise.
+    ///
+    /// ```
+    /// # use warpsmith::conv::Geometry;
+    /// let depthwise = Geometry::new([1, 64, 8, 8], [64, 3, 3]).groups(64).check()?;
+    /// assert_eq!(depthwise.filter_size(), [64, 9]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn groups(self, groups: usize) -> Self {
         Self { groups, ..self }
     }
@@ -88,6 +108,14 @@ impl Geometry {
     /// Only the batch and the padding may be zero. The groups divide the channels and the filters.
     /// The dilated window fits in the padded image. Each size, a padded plane and `C * R * S` are at
     /// most [`MAX_EXTENT`], and no array reaches 2^60 elements.
+    ///
+    /// ```
+    /// # use warpsmith::conv::Geometry;
+    /// let small = Geometry::new([1, 1, 2, 2], [1, 3, 3]);
+    /// assert!(small.check().is_err());
+    /// assert_eq!(small.padding([1, 1]).check()?.output(), [2, 2]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn check(self) -> Result<Shape> {
         self.check_each_size()?;
         let Self { batch, channels, image: [h, w], filters, window: [r, s], groups, .. } = self;
@@ -161,6 +189,14 @@ impl Geometry {
 /// A [`Geometry`] that has passed its [check](Geometry::check). Every convolution call takes one.
 ///
 /// It dereferences to the geometry, so `shape.batch` is `N`.
+///
+/// ```
+/// # use warpsmith::conv::Geometry;
+/// let shape = Geometry::new([2, 3, 8, 8], [4, 3, 3]).check()?;
+/// assert_eq!([shape.input_len(), shape.filter_len(), shape.output_len()], [384, 108, 288]);
+/// assert_eq!(shape.with_batch(10)?.input_size(), [10, 192]);
+/// # Ok::<(), warpsmith::Error>(())
+/// ```
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Shape {
     geometry: Geometry,

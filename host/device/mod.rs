@@ -43,6 +43,14 @@ pub struct Properties {
 ///
 /// Any thread may use it, and a clone is the same stream. A buffer belongs to the stream that made
 /// it and is refused by any other, so no two calls can race on it.
+///
+/// ```
+/// # let gpu = warpsmith::Gpu::from_env()?;
+/// let x = gpu.upload(&[3.0_f32, 4.0])?;
+/// let norm = std::thread::scope(|scope| scope.spawn(|| gpu.norm(&x)).join());
+/// assert_eq!(norm.unwrap()?, 5.0);
+/// # Ok::<(), warpsmith::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Gpu {
     pub(crate) stream: Arc<Stream>,
@@ -56,6 +64,12 @@ pub struct Gpu {
 
 impl Gpu {
     /// A new stream on CUDA device number `ordinal`, in its primary context. It never falls back.
+    ///
+    /// ```
+    /// use warpsmith::{Error, Gpu};
+    ///
+    /// assert!(matches!(Gpu::new(1000), Err(Error::NoGpu { .. })));
+    /// ```
     pub fn new(ordinal: u32) -> Result<Self> {
         #[cfg(feature = "cuda")]
         return Self::first_stream(Box::new(cuda::Cuda::open(ordinal)?));
@@ -64,6 +78,10 @@ impl Gpu {
     }
 
     /// The emulator, which runs the same kernels on the CPU and checks them as they run.
+    ///
+    /// ```
+    /// assert!(warpsmith::Gpu::emulated().properties().emulated);
+    /// ```
     #[must_use]
     pub fn emulated() -> Self {
         Self::emulated_with(Emulation::default())
@@ -127,6 +145,13 @@ impl Gpu {
     }
 
     /// The same stream, planning its launches as if the device had `count` multiprocessors.
+    ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let x = gpu.upload(&[0.1_f32; 10_000])?;
+    /// assert_eq!(gpu.with_multiprocessors(1).sum(&x)?, gpu.sum(&x)?);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     #[must_use]
     pub fn with_multiprocessors(&self, count: u32) -> Self {
         let multiprocessors = count.clamp(1, 1024);
@@ -137,6 +162,12 @@ impl Gpu {
     /// The same stream, choosing its kernels as if the device's compute capability were at most `most`.
     ///
     /// Some kernels of 9.0 run on no later device. So one that is limited to 9.0 plans for 8.9.
+    ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// assert_eq!(gpu.with_compute_capability((8, 0)).properties().compute_capability, (8, 0));
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     #[must_use]
     pub fn with_compute_capability(&self, most: (u32, u32)) -> Self {
         let own = self.properties.compute_capability;

@@ -34,6 +34,13 @@ pub struct Buffer<T> {
 
 impl Gpu {
     /// A buffer of `len` zeros.
+    ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let buffer = gpu.zeros::<f32>(2)?;
+    /// assert_eq!((buffer.len(), gpu.download(&buffer)?), (2, vec![0.0, 0.0]));
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
         Buffer::zeroed(&self.stream, len)
     }
@@ -94,6 +101,14 @@ impl<T: Pod> Buffer<T> {
     }
 
     /// The elements in `range`, to read.
+    ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let buffer = gpu.upload(&[1, 2, 3])?;
+    /// assert_eq!(gpu.download(buffer.slice(..2)?)?, [1, 2]);
+    /// assert!(buffer.slice(..4).is_err());
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<View<'_, T>> {
         self.view().slice(range)
     }

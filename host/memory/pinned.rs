@@ -45,6 +45,14 @@ pub struct Pinned<T>(Buffer<T>);
 
 impl Gpu {
     /// `len` zeros in pinned host memory. Pinning is slow, and takes memory from the system: reuse it.
+    ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let mut total = gpu.pinned(1)?;
+    /// gpu.sum_into(&gpu.upload(&[1.0_f32, 2.0])?, &mut total)?; // straight to the host
+    /// assert_eq!(total.read()?, [3.0]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn pinned<T: Pod>(&self, len: usize) -> Result<Pinned<T>> {
         let pinned = Pinned::<T>(Buffer::unwritten(&self.stream, Place::Host, len)?);
         // SAFETY: the memory is new, so no work is queued on it.

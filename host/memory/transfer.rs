@@ -9,11 +9,26 @@ use crate::{Buffer, Error, Gpu, Result, View, ViewMut};
 
 impl Gpu {
     /// A new buffer that holds `values`.
+    ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let buffer = gpu.upload(&[1, 2, 3])?;
+    /// assert_eq!(gpu.download(&buffer)?, [1, 2, 3]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn upload<T: Pod>(&self, values: &[T]) -> Result<Buffer<T>> {
         self.produce(values.len(), |buffer| self.upload_to(values, buffer))
     }
 
     /// Overwrites `target` with `values`, and waits.
+    ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let mut buffer = gpu.zeros(3)?;
+    /// gpu.upload_to(&[7, 8], buffer.slice_mut(1..)?)?;
+    /// assert_eq!(gpu.download(&buffer)?, [0, 7, 8]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn upload_to<'a, T: Pod>(
         &self,
         values: &[T],
@@ -30,6 +45,13 @@ impl Gpu {
     }
 
     /// Waits for queued work, and returns what `source` then holds.
+    ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let buffer = gpu.upload(&[1, 2, 3])?;
+    /// assert_eq!(gpu.download(buffer.slice(1..)?)?, [2, 3]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn download<'a, T: Pod>(&self, source: impl Into<View<'a, T>>) -> Result<Vec<T>> {
         let source = source.into();
         source.check_owner("source", self)?;
@@ -45,6 +67,14 @@ impl Gpu {
     }
 
     /// Waits for queued work, and overwrites `values` with what `source` then holds.
+    ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let mut values = [0; 2];
+    /// gpu.download_to(&gpu.upload(&[7, 8])?, &mut values)?;
+    /// assert_eq!(values, [7, 8]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn download_to<'a, T: Pod>(
         &self,
         source: impl Into<View<'a, T>>,
@@ -97,6 +127,14 @@ impl Gpu {
 
 impl<T: Pod> ViewMut<'_, T> {
     /// Queues setting every byte to `value`. With 0xFF, floats become NaN.
+    ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let mut buffer = gpu.zeros::<f32>(1)?;
+    /// buffer.view_mut().fill_bytes(0xFF)?;
+    /// assert!(gpu.download(&buffer)?[0].is_nan());
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn fill_bytes(&mut self, value: u8) -> Result<()> {
         let target = self.view();
         // SAFETY: the view is live.

@@ -103,6 +103,14 @@ impl<'a, T: Pod> View<'a, T> {
     }
 
     /// The same bytes as elements of another type.
+    ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let bytes = gpu.upload(&[1_u8, 0, 0, 0, 9])?;
+    /// assert_eq!(gpu.download(bytes.slice(..4)?.cast::<u32>()?)?, [1]);
+    /// assert!(bytes.slice(1..)?.cast::<u32>().is_err()); // not aligned
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn cast<U: Pod>(self) -> Result<View<'a, U>> {
         const { assert!(size_of::<U>() > 0, "an element has at least one byte") };
         let (size, align) = (size_of::<U>(), align_of::<U>());

@@ -12,13 +12,14 @@ use crate::error::check_len;
 use crate::{Argument, Buffer, Gpu, PTX, Result, View, ViewMut};
 
 /// Each entry has the type that the kernel reads, the reduction, and the result on the host and on the device.
+/// It ends with its results for `[3, 4]` and `[0, -2]`, from which the examples are made.
 macro_rules! operations {
     ($(
         $(#[$doc:meta])*
         <$T:ident: $bound:ident as $item:ty> $reduction:expr => $answer:ty, $result:ty {
             $whole:ident $whole_into:ident, $row:ident $row_into:ident,
             $col:ident $col_into:ident, $segment:ident $segment_into:ident
-        }
+        } = [$first:expr, $second:expr]
     )*) => {$(
         $(#[$doc])*
         pub fn $whole<'a, $T: $bound>(&self, input: impl Into<View<'a, $T>>) -> Result<$answer> {
@@ -27,6 +28,11 @@ macro_rules! operations {
         }
 
         #[doc = concat!("Queues [`Self::", stringify!($whole), "`], as one launch.")]
+        #[doc = example!(
+            ["let mut output = gpu.zeros(1)?;"]
+            ["gpu.", stringify!($whole_into), "(&gpu.upload(&[3.0_f32, 4.0])?, &mut output)?;"]
+            ["assert_eq!(gpu.download(&output)?, [", stringify!($first), "]);"]
+        )]
         pub fn $whole_into<'a, $T: $bound>(
             &self,
             input: impl Into<View<'a, $T>>,
@@ -35,10 +41,17 @@ macro_rules! operations {
             self.reduce_into(&shipped($reduction), input.into().cast::<$item>()?, output.into().cast()?)
         }
 
-        operations!(@matrix <$T: $bound as $item> $reduction => $result, $whole "row" rows $row $row_into reduce_rows_into);
-        operations!(@matrix <$T: $bound as $item> $reduction => $result, $whole "column" cols $col $col_into reduce_cols_into);
+        operations!(@matrix <$T: $bound as $item> $reduction => $result, $whole "row" rows $row $row_into reduce_rows_into,
+            "[3.0_f32, 4.0, 0.0, -2.0]" => [$first, $second]);
+        operations!(@matrix <$T: $bound as $item> $reduction => $result, $whole "column" cols $col $col_into reduce_cols_into,
+            "[3.0_f32, 0.0, 4.0, -2.0]" => [$first, $second]);
 
         #[doc = concat!("[`Self::", stringify!($whole), "`] of each segment.")]
+        #[doc = example!(
+            ["let (x, segments) = (gpu.upload(&[3.0_f32, 4.0, 0.0, -2.0])?, gpu.segments(&[0, 2, 4], 4)?);"]
+            ["let output = gpu.", stringify!($segment), "(&x, &segments)?;"]
+            ["assert_eq!(gpu.download(&output)?, ", stringify!([$first, $second]), ");"]
+        )]
         pub fn $segment<'a, $T: $bound>(
             &self,
             input: impl Into<View<'a, $T>>,
@@ -49,6 +62,12 @@ macro_rules! operations {
         }
 
         #[doc = concat!("Queues [`Self::", stringify!($segment), "`].")]
+        #[doc = example!(
+            ["let (x, segments) = (gpu.upload(&[3.0_f32, 4.0, 0.0, -2.0])?, gpu.segments(&[0, 2, 4], 4)?);"]
+            ["let mut output = gpu.zeros(segments.len())?;"]
+            ["gpu.", stringify!($segment_into), "(&x, &segments, &mut output)?;"]
+            ["assert_eq!(gpu.download(&output)?, ", stringify!([$first, $second]), ");"]
+        )]
         pub fn $segment_into<'a, $T: $bound>(
             &self,
             input: impl Into<View<'a, $T>>,
@@ -60,13 +79,26 @@ macro_rules! operations {
         }
     )*};
     (@matrix <$T:ident: $bound:ident as $item:ty> $reduction:expr => $result:ty,
-        $whole:ident $line:literal $count:ident $name:ident $into:ident $engine:ident) => {
+        $whole:ident $line:literal $count:ident $name:ident $into:ident $engine:ident,
+        $sample:literal => $expected:expr) => {
         #[doc = concat!("[`Self::", stringify!($whole), "`] of each ", $line, ".")]
+        #[doc = example!(
+            ["# use warpsmith::reduce::Matrix;"]
+            ["let x = gpu.upload(&", $sample, ")?;"]
+            ["let output = gpu.", stringify!($name), "(Matrix::new(&x, 2, 2)?)?;"]
+            ["assert_eq!(gpu.download(&output)?, ", stringify!($expected), ");"]
+        )]
         pub fn $name<$T: $bound>(&self, matrix: Matrix<$T>) -> Result<Buffer<$result>> {
             self.produce(matrix.$count(), |output| self.$into(matrix, output))
         }
 
         #[doc = concat!("Queues [`Self::", stringify!($name), "`].")]
+        #[doc = example!(
+            ["# use warpsmith::reduce::Matrix;"]
+            ["let (x, mut output) = (gpu.upload(&", $sample, ")?, gpu.zeros(2)?);"]
+            ["gpu.", stringify!($into), "(Matrix::new(&x, 2, 2)?, &mut output)?;"]
+            ["assert_eq!(gpu.download(&output)?, ", stringify!($expected), ");"]
+        )]
         pub fn $into<'a, $T: $bound>(
             &self,
             matrix: Matrix<$T>,
@@ -90,7 +122,7 @@ impl Gpu {
         /// ```
         <T: Element as T::Item> T::SUM => T::Sum, T::Sum {
             sum sum_into, row_sum row_sum_into, col_sum col_sum_into, segment_sum segment_sum_into
-        }
+        } = [7.0, -2.0]
 
         /// The smallest element. A NaN wins, and -0 is below +0. No elements are an error.
         ///
@@ -102,7 +134,7 @@ impl Gpu {
         /// ```
         <T: Element as T::Item> Extreme(T::FALLING) => T, T {
             min min_into, row_min row_min_into, col_min col_min_into, segment_min segment_min_into
-        }
+        } = [3.0, -2.0]
 
         /// The largest element. A NaN wins, and +0 is above -0. No elements are an error.
         ///
@@ -116,7 +148,7 @@ impl Gpu {
         /// ```
         <T: Element as T::Item> Extreme(T::RISING) => T, T {
             max max_into, row_max row_max_into, col_max col_max_into, segment_max segment_max_into
-        }
+        } = [4.0, 0.0]
 
         /// The index of the first NaN, or else of the first smallest element. No elements are an error.
         ///
@@ -128,7 +160,7 @@ impl Gpu {
         <T: Element as T::Item> Position(T::FALLING) => usize, u64 {
             argmin argmin_into, row_argmin row_argmin_into,
             col_argmin col_argmin_into, segment_argmin segment_argmin_into
-        }
+        } = [0, 1]
 
         /// The index of the first NaN, or else of the first largest element. No elements are an error.
         ///
@@ -143,7 +175,7 @@ impl Gpu {
         <T: Element as T::Item> Position(T::RISING) => usize, u64 {
             argmax argmax_into, row_argmax row_argmax_into,
             col_argmax col_argmax_into, segment_argmax segment_argmax_into
-        }
+        } = [1, 0]
 
         /// The number of elements that are not zero. A NaN counts, and -0 does not.
         ///
@@ -155,7 +187,7 @@ impl Gpu {
         <T: Element as T::Bits> nonzeros::<T>(Answer::Count) => usize, u64 {
             count_nonzero count_nonzero_into, row_count_nonzero row_count_nonzero_into,
             col_count_nonzero col_count_nonzero_into, segment_count_nonzero segment_count_nonzero_into
-        }
+        } = [2, 1]
 
         /// The sum in `f64`, divided by the number of elements. It is NaN for no elements.
         ///
@@ -166,7 +198,7 @@ impl Gpu {
         /// ```
         <T: Float as T> FloatSum { mean: true } => T::Sum, T::Sum {
             mean mean_into, row_mean row_mean_into, col_mean col_mean_into, segment_mean segment_mean_into
-        }
+        } = [3.5, -1.0]
 
         /// The sum of the squares, which are taken and added in `f64`.
         ///
@@ -178,7 +210,7 @@ impl Gpu {
         <T: Float as T> T::SUM_SQUARES => T::Sum, T::Sum {
             sum_squares sum_squares_into, row_sum_squares row_sum_squares_into,
             col_sum_squares col_sum_squares_into, segment_sum_squares segment_sum_squares_into
-        }
+        } = [25.0, 4.0]
 
         /// The L2 norm. Nothing overflows or underflows on the way to it.
         ///
@@ -193,7 +225,7 @@ impl Gpu {
         /// ```
         <T: Float as T> T::NORM => T::Sum, T::Sum {
             norm norm_into, row_norm row_norm_into, col_norm col_norm_into, segment_norm segment_norm_into
-        }
+        } = [5.0, 2.0]
     }
 
     /// Whether any element is not zero. False for no elements.
@@ -210,6 +242,14 @@ impl Gpu {
     }
 
     /// Queues [`Self::any`], which writes 1 or 0.
+    ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let mut result = gpu.zeros(1)?;
+    /// gpu.any_into(&gpu.upload(&[0, 3])?, &mut result)?;
+    /// assert_eq!(gpu.download(&result)?, [1]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn any_into<'a, T: Element>(
         &self,
         input: impl Into<View<'a, T>>,
@@ -223,12 +263,26 @@ impl Gpu {
     }
 
     /// Whether no element is zero. True for no elements.
+    ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// assert!(gpu.all(&gpu.upload(&[-1.0, f32::NAN])?)?);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn all<'a, T: Element>(&self, input: impl Into<View<'a, T>>) -> Result<bool> {
         let input = input.into();
         Ok(self.wait_for(|output| self.all_into(input, output))? == 1)
     }
 
     /// Queues [`Self::all`], which writes 1 or 0.
+    ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let mut result = gpu.zeros(1)?;
+    /// gpu.all_into(&gpu.upload(&[2, 3])?, &mut result)?;
+    /// assert_eq!(gpu.download(&result)?, [1]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn all_into<'a, T: Element>(
         &self,
         input: impl Into<View<'a, T>>,

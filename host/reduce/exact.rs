@@ -30,6 +30,14 @@ impl Gpu {
     }
 
     /// Queues [`Self::exact_sum`], as one launch.
+    ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let mut result = gpu.zeros(1)?;
+    /// gpu.exact_sum_into(&gpu.upload(&[1e30_f32, 1.0, -1e30])?, &mut result)?;
+    /// assert_eq!(gpu.download(&result)?, [1.0]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn exact_sum_into<'a, T: Float>(
         &self,
         input: impl Into<View<'a, T>>,
@@ -39,12 +47,26 @@ impl Gpu {
     }
 
     /// The true sum of the squares, rounded once.
+    ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// assert_eq!(gpu.exact_sum_squares(&gpu.upload(&[3.0, 4.0])?)?, 25.0);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn exact_sum_squares<'a>(&self, input: impl Into<View<'a, f32>>) -> Result<f32> {
         let input = input.into();
         self.wait_for(|output| self.exact_sum_squares_into(input, output))
     }
 
     /// Queues [`Self::exact_sum_squares`], as one launch.
+    ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let mut result = gpu.zeros(1)?;
+    /// gpu.exact_sum_squares_into(&gpu.upload(&[3.0, 4.0])?, &mut result)?;
+    /// assert_eq!(gpu.download(&result)?, [25.0]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn exact_sum_squares_into<'a>(
         &self,
         input: impl Into<View<'a, f32>>,
@@ -71,6 +93,15 @@ impl Gpu {
     }
 
     /// Queues [`Self::exact_dot`], as one launch.
+    ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let (left, right) = (gpu.upload(&[1e30, 3.0, 1e30])?, gpu.upload(&[1e30, 2.0, -1e30])?);
+    /// let mut result = gpu.zeros(1)?;
+    /// gpu.exact_dot_into(&left, &right, &mut result)?;
+    /// assert_eq!(gpu.download(&result)?, [6.0]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn exact_dot_into<'a>(
         &self,
         left: impl Into<View<'a, f32>>,
@@ -103,6 +134,15 @@ impl Gpu {
     }
 
     /// Queues adding all products to `state[0]`, with no rounding. Pass one view twice for squares.
+    ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let (x, mut state) = (gpu.upload(&[3.0, 4.0])?, gpu.zeros(1)?);
+    /// gpu.exact_add_products_into(&x, &x, &mut state)?;
+    /// gpu.exact_add_products_into(&x, &x, &mut state)?;
+    /// assert_eq!(gpu.download(&state)?[0].to_f64(), 50.0);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn exact_add_products_into<'a>(
         &self,
         left: impl Into<View<'a, f32>>,

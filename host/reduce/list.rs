@@ -154,14 +154,25 @@ impl<T: Float, M: Member<T>> List<T, M> {
     }
 }
 
+/// Each entry ends with its result for 3 and -4, from which the examples are made.
 macro_rules! operations {
-    ($($(#[$doc:meta])* $name:ident $into:ident: $reduction:expr => $result:ty;)*) => {$(
+    ($($(#[$doc:meta])* $name:ident $into:ident: $reduction:expr => $result:ty = $expected:expr;)*) => {$(
         $(#[$doc])*
+        #[doc = example!(
+            ["let list = gpu.list([gpu.upload(&[3.0_f32])?, gpu.upload(&[-4.0])?])?;"]
+            ["assert_eq!(gpu.", stringify!($name), "(&list)?, ", stringify!($expected), ");"]
+        )]
         pub fn $name<T: Float>(&self, list: &List<T, impl Member<T>>) -> Result<$result> {
             self.wait_for(|output| self.$into(list, output))
         }
 
         #[doc = concat!("Queues [`Self::", stringify!($name), "`], as one launch.")]
+        #[doc = example!(
+            ["let list = gpu.list([gpu.upload(&[3.0_f32])?, gpu.upload(&[-4.0])?])?;"]
+            ["let mut output = gpu.zeros(1)?;"]
+            ["gpu.", stringify!($into), "(&list, &mut output)?;"]
+            ["assert_eq!(gpu.download(&output)?, [", stringify!($expected), "]);"]
+        )]
         pub fn $into<'a, T: Float>(
             &self,
             list: &List<T, impl Member<T>>,
@@ -204,11 +215,11 @@ impl Gpu {
 
     operations! {
         /// [`Self::sum`] of all elements of a list.
-        sum_many sum_many_into: FloatSum { mean: false } => T::Sum;
+        sum_many sum_many_into: FloatSum { mean: false } => T::Sum = -1.0;
         /// [`Self::norm`] of all elements of a list.
-        norm_many norm_many_into: T::NORM => T::Sum;
+        norm_many norm_many_into: T::NORM => T::Sum = 5.0;
         /// The largest magnitude in a list, or zero if it has no elements. A NaN wins.
-        max_abs_many max_abs_many_into: Extreme(Order::MAGNITUDE) => T;
+        max_abs_many max_abs_many_into: Extreme(Order::MAGNITUDE) => T = 4.0;
     }
 
     /// Queues multiplying all elements of a list by `factor[0]`, as one launch.
@@ -236,6 +247,14 @@ impl Gpu {
     ///
     /// It takes two launches. A norm of NaN leaves the list as it is. An infinite norm makes the factor
     /// zero, so finite elements become zeros and infinite ones NaN.
+    ///
+    /// ```
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let (mut list, mut norm) = (gpu.list([gpu.upload(&[6.0_f32, 8.0])?])?, gpu.zeros(1)?);
+    /// gpu.clip_norm_into(&mut list, 5.0, &mut norm)?;
+    /// assert_eq!(gpu.download(list.get(0)?)?, [3.0, 4.0]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn clip_norm_into<'a, T: Float>(
         &self,
         list: &mut List<T, impl MemberMut<T>>,

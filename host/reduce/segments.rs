@@ -23,6 +23,13 @@ const BATCH: usize = 8192;
 const LARGE: usize = 100_000_000;
 
 /// A division of arrays into segments, made by [`Gpu::segments`]. It serves for any element type.
+///
+/// ```
+/// # let gpu = warpsmith::Gpu::from_env()?;
+/// let segments = gpu.segments(&[0, 3, 3, 4], 4)?;
+/// assert_eq!((segments.len(), segments.first_empty()), (3, Some(1)));
+/// # Ok::<(), warpsmith::Error>(())
+/// ```
 #[derive(Debug)]
 pub struct Segments {
     count: usize,

@@ -5,6 +5,11 @@ use crate::arch::carry;
 
 impl U256 {
     /// The sum modulo 2^256, and whether it wrapped.
+    ///
+    /// ```
+    /// # use warpsmith_std::U256;
+    /// assert_eq!(U256::MAX.overflowing_add(U256::ONE), (U256::ZERO, true));
+    /// ```
     #[inline(always)]
     #[must_use]
     pub const fn overflowing_add(self, other: Self) -> (Self, bool) {
@@ -13,6 +18,11 @@ impl U256 {
     }
 
     /// The difference modulo 2^256, and whether it wrapped.
+    ///
+    /// ```
+    /// # use warpsmith_std::U256;
+    /// assert_eq!(U256::ZERO.overflowing_sub(U256::ONE), (U256::MAX, true));
+    /// ```
     #[inline(always)]
     #[must_use]
     pub const fn overflowing_sub(self, other: Self) -> (Self, bool) {
@@ -21,6 +31,11 @@ impl U256 {
     }
 
     /// `self + other + carry`, and the carry out.
+    ///
+    /// ```
+    /// # use warpsmith_std::U256;
+    /// assert_eq!(U256::MAX.carrying_add(U256::ONE, true), (U256::ONE, true));
+    /// ```
     #[inline(always)]
     #[must_use]
     pub const fn carrying_add(self, other: Self, carry: bool) -> (Self, bool) {
@@ -29,6 +44,11 @@ impl U256 {
     }
 
     /// `self - other - borrow`, and the borrow out.
+    ///
+    /// ```
+    /// # use warpsmith_std::U256;
+    /// assert_eq!(U256::ONE.borrowing_sub(U256::ONE, true), (U256::MAX, true));
+    /// ```
     #[inline(always)]
     #[must_use]
     pub const fn borrowing_sub(self, other: Self, borrow: bool) -> (Self, bool) {
@@ -37,6 +57,11 @@ impl U256 {
     }
 
     /// The sum modulo 2^256.
+    ///
+    /// ```
+    /// # use warpsmith_std::U256;
+    /// assert_eq!(U256::MAX.wrapping_add(U256::ONE), U256::ZERO);
+    /// ```
     #[inline(always)]
     #[must_use]
     pub const fn wrapping_add(self, other: Self) -> Self {
@@ -44,6 +69,11 @@ impl U256 {
     }
 
     /// The difference modulo 2^256.
+    ///
+    /// ```
+    /// # use warpsmith_std::U256;
+    /// assert_eq!(U256::ZERO.wrapping_sub(U256::ONE), U256::MAX);
+    /// ```
     #[inline(always)]
     #[must_use]
     pub const fn wrapping_sub(self, other: Self) -> Self {
@@ -51,6 +81,11 @@ impl U256 {
     }
 
     /// The negative modulo 2^256.
+    ///
+    /// ```
+    /// # use warpsmith_std::U256;
+    /// assert_eq!(U256::ONE.wrapping_neg(), U256::MAX);
+    /// ```
     #[inline(always)]
     #[must_use]
     pub const fn wrapping_neg(self) -> Self {
@@ -58,6 +93,11 @@ impl U256 {
     }
 
     /// The sum, unless it overflows.
+    ///
+    /// ```
+    /// # use warpsmith_std::U256;
+    /// assert_eq!(U256::MAX.checked_add(U256::ONE), None);
+    /// ```
     #[inline(always)]
     #[must_use]
     pub const fn checked_add(self, other: Self) -> Option<Self> {
@@ -65,6 +105,11 @@ impl U256 {
     }
 
     /// The difference, unless it is negative.
+    ///
+    /// ```
+    /// # use warpsmith_std::U256;
+    /// assert_eq!(U256::ZERO.checked_sub(U256::ONE), None);
+    /// ```
     #[inline(always)]
     #[must_use]
     pub const fn checked_sub(self, other: Self) -> Option<Self> {

@@ -12,6 +12,11 @@ impl U256 {
     }
 
     /// Bit `index`, where 0 is the least significant. It is `false` from 256 on.
+    ///
+    /// ```
+    /// # use warpsmith_std::U256;
+    /// assert_eq!([0, 1, 300].map(|index| U256::from_u64(2).bit(index)), [false, true, false]);
+    /// ```
     #[inline(always)]
     #[must_use]
     pub const fn bit(self, index: u32) -> bool {
@@ -21,6 +26,11 @@ impl U256 {
     }
 
     /// The zeros above the highest one. It is 256 for 0.
+    ///
+    /// ```
+    /// # use warpsmith_std::U256;
+    /// assert_eq!(U256::ONE.leading_zeros(), 255);
+    /// ```
     #[inline(always)]
     #[must_use]
     pub const fn leading_zeros(self) -> u32 {
@@ -32,6 +42,11 @@ impl U256 {
     }
 
     /// The zeros below the lowest one. It is 256 for 0.
+    ///
+    /// ```
+    /// # use warpsmith_std::U256;
+    /// assert_eq!(U256::from_u64(8).trailing_zeros(), 3);
+    /// ```
     #[inline(always)]
     #[must_use]
     pub const fn trailing_zeros(self) -> u32 {
@@ -41,6 +56,11 @@ impl U256 {
     }
 
     /// The bits that it takes to write the number: 0 for 0.
+    ///
+    /// ```
+    /// # use warpsmith_std::U256;
+    /// assert_eq!(U256::from_u64(8).bit_width(), 4);
+    /// ```
     #[inline(always)]
     #[must_use]
     pub const fn bit_width(self) -> u32 {
@@ -48,6 +68,11 @@ impl U256 {
     }
 
     /// The number of ones.
+    ///
+    /// ```
+    /// # use warpsmith_std::U256;
+    /// assert_eq!(U256::MAX.count_ones(), 256);
+    /// ```
     #[inline(always)]
     #[must_use]
     pub const fn count_ones(self) -> u32 {
@@ -57,6 +82,11 @@ impl U256 {
     }
 
     /// `self << count`, which is 0 from 256 on.
+    ///
+    /// ```
+    /// # use warpsmith_std::U256;
+    /// assert_eq!([3, 256].map(|count| U256::ONE.unbounded_shl(count)), [8, 0].map(U256::from_u64));
+    /// ```
     #[inline(always)]
     #[must_use]
     pub const fn unbounded_shl(self, count: u32) -> Self {
@@ -64,6 +94,11 @@ impl U256 {
     }
 
     /// `self >> count`, which is 0 from 256 on.
+    ///
+    /// ```
+    /// # use warpsmith_std::U256;
+    /// assert_eq!([255, 256].map(|count| U256::MAX.unbounded_shr(count)), [U256::ONE, U256::ZERO]);
+    /// ```
     #[inline(always)]
     #[must_use]
     pub const fn unbounded_shr(self, count: u32) -> Self {
@@ -78,6 +113,11 @@ impl U256 {
     }
 
     /// `self << count`, unless `count` is 256 or more.
+    ///
+    /// ```
+    /// # use warpsmith_std::U256;
+    /// assert_eq!(U256::ONE.checked_shl(256), None);
+    /// ```
     #[inline(always)]
     #[must_use]
     pub const fn checked_shl(self, count: u32) -> Option<Self> {
@@ -85,6 +125,11 @@ impl U256 {
     }
 
     /// `self >> count`, unless `count` is 256 or more.
+    ///
+    /// ```
+    /// # use warpsmith_std::U256;
+    /// assert_eq!(U256::MAX.checked_shr(255), Some(U256::ONE));
+    /// ```
     #[inline(always)]
     #[must_use]
     pub const fn checked_shr(self, count: u32) -> Option<Self> {
@@ -133,6 +178,11 @@ impl U256 {
     }
 
     /// `if condition { yes } else { no }`, limb by limb and with no branch.
+    ///
+    /// ```
+    /// # use warpsmith_std::U256;
+    /// assert_eq!(U256::select(false, U256::MAX, U256::ONE), U256::ONE);
+    /// ```
     #[inline(always)]
     #[must_use]
     pub const fn select(condition: bool, yes: Self, no: Self) -> Self {

@@ -92,6 +92,11 @@ impl U256 {
     }
 
     /// The quotient, unless `divisor` is 0.
+    ///
+    /// ```
+    /// # use warpsmith_std::U256;
+    /// assert_eq!(U256::ONE.checked_div(U256::ZERO), None);
+    /// ```
     #[inline(always)]
     #[must_use]
     pub const fn checked_div(self, divisor: Self) -> Option<Self> {
@@ -99,6 +104,11 @@ impl U256 {
     }
 
     /// The remainder, unless `divisor` is 0.
+    ///
+    /// ```
+    /// # use warpsmith_std::U256;
+    /// assert_eq!(U256::MAX.checked_rem(U256::from_u64(2)), Some(U256::ONE));
+    /// ```
     #[inline(always)]
     #[must_use]
     pub const fn checked_rem(self, divisor: Self) -> Option<Self> {

@@ -6,6 +6,11 @@ use super::{Modulus, U256};
 
 impl U256 {
     /// `(self + other) % modulus`, with no wrapping on the way. It is 0 if `modulus` is.
+    ///
+    /// ```
+    /// # use warpsmith_std::U256;
+    /// assert_eq!(U256::MAX.add_mod(U256::ONE, U256::from_u64(10)), U256::from_u64(6));
+    /// ```
     #[inline(always)]
     #[must_use]
     pub const fn add_mod(self, other: Self, modulus: Self) -> Self {
@@ -23,6 +28,11 @@ impl U256 {
     }
 
     /// `(self * other) % modulus`, with no wrapping on the way. It is 0 if `modulus` is.
+    ///
+    /// ```
+    /// # use warpsmith_std::U256;
+    /// assert_eq!(U256::MAX.mul_mod(U256::MAX, U256::MAX - U256::ONE), U256::ONE);
+    /// ```
     #[inline(always)]
     #[must_use]
     pub const fn mul_mod(self, other: Self, modulus: Self) -> Self {

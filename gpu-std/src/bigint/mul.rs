@@ -110,6 +110,11 @@ impl U256 {
     }
 
     /// The low and high halves of the full square, from 36 limb products where a product takes 64.
+    ///
+    /// ```
+    /// # use warpsmith_std::U256;
+    /// assert_eq!((U256::ONE << 128).widening_square(), (U256::ZERO, U256::ONE));
+    /// ```
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     #[must_use]
     pub const fn widening_square(self) -> (Self, Self) {
@@ -124,6 +129,11 @@ impl U256 {
     }
 
     /// The product modulo 2^256.
+    ///
+    /// ```
+    /// # use warpsmith_std::U256;
+    /// assert_eq!(U256::MAX.wrapping_mul(U256::MAX), U256::ONE);
+    /// ```
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     #[must_use]
     pub const fn wrapping_mul(self, other: Self) -> Self {
@@ -133,6 +143,11 @@ impl U256 {
     }
 
     /// The square modulo 2^256.
+    ///
+    /// ```
+    /// # use warpsmith_std::U256;
+    /// assert_eq!(U256::MAX.wrapping_square(), U256::ONE);
+    /// ```
     #[inline(always)]
     #[must_use]
     pub const fn wrapping_square(self) -> Self {
@@ -140,6 +155,11 @@ impl U256 {
     }
 
     /// The product modulo 2^256, and whether it wrapped.
+    ///
+    /// ```
+    /// # use warpsmith_std::U256;
+    /// assert_eq!(U256::MAX.overflowing_mul(U256::MAX), (U256::ONE, true));
+    /// ```
     #[inline(always)]
     #[must_use]
     pub const fn overflowing_mul(self, other: Self) -> (Self, bool) {
@@ -148,6 +168,11 @@ impl U256 {
     }
 
     /// The product, unless it overflows.
+    ///
+    /// ```
+    /// # use warpsmith_std::U256;
+    /// assert_eq!(U256::MAX.checked_mul(U256::from_u64(2)), None);
+    /// ```
     #[inline(always)]
     #[must_use]
     pub const fn checked_mul(self, other: Self) -> Option<Self> {

@@ -13,6 +13,11 @@ const LAST_TERM: u64 = 14;
 
 impl U256 {
     /// `self` to the power `exponent`, modulo 2^256: the EVM's `EXP`. 0 to the power 0 is 1.
+    ///
+    /// ```
+    /// # use warpsmith_std::U256;
+    /// assert_eq!(U256::MAX.wrapping_pow(U256::MAX), U256::MAX);
+    /// ```
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     #[must_use]
     pub const fn wrapping_pow(self, exponent: Self) -> Self {
@@ -55,6 +60,11 @@ impl U256 {
     }
 
     /// `self` to the power `exponent`, modulo 2^256.
+    ///
+    /// ```
+    /// # use warpsmith_std::U256;
+    /// assert_eq!(U256::from_u64(10).pow(30), U256::from_u128(10_u128.pow(30)));
+    /// ```
     #[inline(always)]
     #[must_use]
     pub const fn pow(self, exponent: u32) -> Self {
@@ -62,6 +72,11 @@ impl U256 {
     }
 
     /// [`Self::pow`], and whether it wrapped.
+    ///
+    /// ```
+    /// # use warpsmith_std::U256;
+    /// assert_eq!(U256::from_u64(2).overflowing_pow(256), (U256::ZERO, true));
+    /// ```
     #[cfg_attr(target_arch = "nvptx64", inline(always))]
     #[must_use]
     pub const fn overflowing_pow(self, exponent: u32) -> (Self, bool) {
@@ -78,6 +93,11 @@ impl U256 {
     }
 
     /// [`Self::pow`], unless it overflows.
+    ///
+    /// ```
+    /// # use warpsmith_std::U256;
+    /// assert_eq!(U256::from_u64(10).checked_pow(78), None);
+    /// ```
     #[inline(always)]
     #[must_use]
     pub const fn checked_pow(self, exponent: u32) -> Option<Self> {

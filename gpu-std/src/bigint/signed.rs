@@ -28,6 +28,11 @@ impl U256 {
     }
 
     /// The EVM's `SAR`: a shift right that copies the sign bit. From 256 on, it gives 0 or -1.
+    ///
+    /// ```
+    /// # use warpsmith_std::U256;
+    /// assert_eq!((U256::ONE << 255).signed_shr(255), U256::MAX);
+    /// ```
     #[inline(always)]
     #[must_use]
     pub const fn signed_shr(self, count: u32) -> Self {

@@ -8,6 +8,13 @@ use super::NumberError;
 ///
 /// No operation panics. The operators wrap, a shift by 256 or more leaves no bits, and division by
 /// zero gives a quotient and a remainder of zero, as on the EVM. None is constant-time.
+///
+/// ```
+/// # use warpsmith_std::U256;
+/// let big: U256 = "340282366920938463463374607431768211456".parse().unwrap();
+/// assert_eq!(big, U256::ONE << 128);
+/// assert_eq!((big * big, big / U256::ZERO), (U256::ZERO, U256::ZERO));
+/// ```
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C, align(16))]
 pub struct U256(pub(super) [u32; 8]);
@@ -23,6 +30,11 @@ impl U256 {
     pub const BITS: u32 = 256;
 
     /// The number with these limbs, least significant first.
+    ///
+    /// ```
+    /// # use warpsmith_std::U256;
+    /// assert_eq!(U256::from_limbs([0, 1, 0, 0, 0, 0, 0, 0]), U256::from_u64(1 << 32));
+    /// ```
     #[inline(always)]
     #[must_use]
     pub const fn from_limbs(limbs: [u32; 8]) -> Self {
@@ -46,6 +58,11 @@ impl U256 {
     }
 
     /// The 64-bit limbs, least significant first.
+    ///
+    /// ```
+    /// # use warpsmith_std::U256;
+    /// assert_eq!(U256::from_u128(7 << 64).to_u64_limbs(), [0, 7, 0, 0]);
+    /// ```
     #[inline(always)]
     #[must_use]
     pub const fn to_u64_limbs(self) -> [u64; 4] {
@@ -68,6 +85,11 @@ impl U256 {
     }
 
     /// The same number, or `u32::MAX` if it is larger: a count to shift by.
+    ///
+    /// ```
+    /// # use warpsmith_std::U256;
+    /// assert_eq!(U256::from_u64(1 << 40).saturating_to_u32(), u32::MAX);
+    /// ```
     #[inline(always)]
     #[must_use]
     pub const fn saturating_to_u32(self) -> u32 {
@@ -101,6 +123,13 @@ impl U256 {
     }
 
     /// The bytes, most significant first.
+    ///
+    /// ```
+    /// # use warpsmith_std::U256;
+    /// let bytes = U256::from_u64(0x0102).to_be_bytes();
+    /// assert_eq!(bytes[30..], [1, 2]);
+    /// assert_eq!(U256::from_be_bytes(bytes), U256::from_le_bytes(bytes).swap_bytes());
+    /// ```
     #[inline(always)]
     #[must_use]
     pub const fn to_be_bytes(self) -> [u8; 32] {

@@ -68,6 +68,15 @@ impl Gpu {
     ///
     /// The plan's pattern is a CSR filter's stored entries, or a dense filter's nonzeros. A weight
     /// outside it may be skipped, and then makes no NaN of an infinite or NaN pixel.
+    ///
+    /// ```
+    /// # use warpsmith::conv::Geometry;
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let shape = Geometry::new([1, 1, 1, 3], [1, 1, 2]).check()?;
+    /// let plan = gpu.conv2d(&shape, &gpu.upload(&[0.0_f32, 10.0])?)?;
+    /// assert_eq!(plan.filter().entries(), 1);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn conv2d<'a, T: Element>(
         &self,
         shape: &Shape,
@@ -124,6 +133,18 @@ impl<T: Element> Prepared<T> {
 
 impl<T: Element> Plan<T> {
     /// Queues the convolution of `images`, `[N, C, H, W]`, dense or CSR, into `[N, K, P, Q]`.
+    ///
+    /// ```
+    /// # use warpsmith::conv::Geometry;
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let shape = Geometry::new([1, 1, 1, 3], [1, 1, 2]).check()?;
+    /// let plan = gpu.conv2d(&shape, &gpu.upload(&[0.0_f32, 10.0])?)?;
+    /// let images = gpu.upload_csr([1, 3], &[0, 1], &[1], &[5.0])?; // 0, 5, 0
+    /// let mut features = gpu.zeros(shape.output_len())?;
+    /// plan.forward(&images, &mut features)?;
+    /// assert_eq!(gpu.download(&features)?, [50.0, 0.0]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn forward<'a>(
         &self,
         images: impl Into<Operand<'a, T>>,
@@ -133,6 +154,18 @@ impl<T: Element> Plan<T> {
     }
 
     /// [`Self::forward`], with a bias, a residual or ReLU.
+    ///
+    /// ```
+    /// # use warpsmith::conv::{Fused, Geometry};
+    /// # let gpu = warpsmith::Gpu::from_env()?;
+    /// let shape = Geometry::new([1, 1, 1, 3], [1, 1, 2]).check()?;
+    /// let plan = gpu.conv2d(&shape, &gpu.upload(&[0.0_f32, 10.0])?)?;
+    /// let (images, bias) = (gpu.upload(&[1.0, 2.0, 3.0])?, gpu.upload(&[-25.0])?);
+    /// let mut features = gpu.zeros(shape.output_len())?;
+    /// plan.forward_fused(&images, Fused::new().bias(&bias).relu(), &mut features)?;
+    /// assert_eq!(gpu.download(&features)?, [0.0, 5.0]);
+    /// # Ok::<(), warpsmith::Error>(())
+    /// ```
     pub fn forward_fused<'a>(
         &self,
         images: impl Into<Operand<'a, T>>,

@@ -23,6 +23,16 @@ impl Method {
 }
 
 /// Settings for [`Gpu::conv2d_with`](crate::Gpu::conv2d_with).
+///
+/// ```
+/// # use warpsmith::conv::{Geometry, Method, Options};
+/// # let gpu = warpsmith::Gpu::from_env()?;
+/// let shape = Geometry::new([100, 1, 8, 8], [1, 3, 3]).check()?;
+/// let options = Options::new().method(Method::Lowering).workspace_bytes(10_000);
+/// let plan = gpu.conv2d_with(&shape, &gpu.upload(&[1.0_f32; 9])?, options)?;
+/// assert!(plan.workspace_bytes() <= 10_000);
+/// # Ok::<(), warpsmith::Error>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[must_use]
 pub struct Options {

@@ -16,6 +16,13 @@ use crate::op::{self, Operator};
 /// An element of the field `F`. Its bytes are its Montgomery form, as ark-ff's are.
 ///
 /// The methods of [`Field`] work for every field. With a [`ConstField`], so do operators.
+///
+/// ```
+/// # use warpsmith_std::bigint::{Bn254Fr, Fp};
+/// let two = Fp::<Bn254Fr>::from(2);
+/// assert_eq!((two * two + Fp::ONE).to_string(), "5");
+/// assert_eq!((two.double(), two.square()), (Fp::from(4), Fp::from(4)));
+/// ```
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub struct Fp<F>(U256, PhantomData<fn() -> F>);
@@ -63,6 +70,12 @@ impl<F: ConstField> Fp<F> {
     pub const ONE: Self = Self::from_raw(F::MODULUS.one);
 
     /// The element `value`, which must be below the modulus.
+    ///
+    /// ```
+    /// # use warpsmith_std::bigint::{Bn254Fr, Fp, U256};
+    /// assert_eq!(Fp::<Bn254Fr>::new(U256::ONE).map(Fp::to_u256), Ok(U256::ONE));
+    /// assert!(Fp::<Bn254Fr>::new(U256::MAX).is_err());
+    /// ```
     #[inline(always)]
     pub const fn new(value: U256) -> Result<Self, NumberError> {
         match F::MODULUS.check(value) {
@@ -106,6 +119,12 @@ impl<F: ConstField> Fp<F> {
     }
 
     /// The sum of the pairs' products, with one reduction for them all.
+    ///
+    /// ```
+    /// # use warpsmith_std::bigint::{Bn254Fr, Fp};
+    /// let [a, b] = [3, 4].map(Fp::<Bn254Fr>::from);
+    /// assert_eq!(Fp::sum_of_products([(a, a), (b, b)]), Fp::from(25));
+    /// ```
     #[inline(always)]
     #[must_use]
     pub fn sum_of_products<const N: usize>(pairs: [(Self, Self); N]) -> Self {
@@ -113,6 +132,11 @@ impl<F: ConstField> Fp<F> {
     }
 
     /// `self` to the power `exponent`. 0 to the power 0 is 1.
+    ///
+    /// ```
+    /// # use warpsmith_std::bigint::{Bn254Fr, Fp, U256};
+    /// assert_eq!(Fp::<Bn254Fr>::from(2).pow(U256::from_u64(10)), Fp::from(1024));
+    /// ```
     #[inline(always)]
     #[must_use]
     pub fn pow(self, exponent: U256) -> Self {
@@ -120,6 +144,12 @@ impl<F: ConstField> Fp<F> {
     }
 
     /// `1 / self`, if there is such an element.
+    ///
+    /// ```
+    /// # use warpsmith_std::bigint::{Bn254Fr, Fp};
+    /// assert_eq!(Fp::<Bn254Fr>::from(2).invert().map(Fp::double), Some(Fp::ONE));
+    /// assert_eq!(Fp::<Bn254Fr>::ZERO.invert(), None);
+    /// ```
     #[inline(always)]
     #[must_use]
     pub fn invert(self) -> Option<Self> {
@@ -216,6 +246,13 @@ impl<F> Hash for Fp<F> {
 }
 
 /// A sum of any number of products, to be reduced once: each term then costs half a [`Field::mul`].
+///
+/// ```
+/// # use warpsmith_std::bigint::{Bn254Fr, Fp, Products};
+/// let [a, b] = [3, 4].map(Fp::from);
+/// let squares = Products::of(a, a).plus(Products::of(b, b), &Bn254Fr);
+/// assert_eq!(squares.reduce(&Bn254Fr), Fp::from(25));
+/// ```
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Products<F> {

@@ -4,6 +4,12 @@ use crate::bigint::mul::limb_inverse;
 use crate::bigint::{NumberError, U256};
 
 /// An odd number, with the constants that Montgomery arithmetic needs for it.
+///
+/// ```
+/// # use warpsmith_std::bigint::{Modulus, U256};
+/// assert_eq!(Modulus::literal("101").get(), U256::from_u64(101));
+/// assert!(Modulus::new(U256::from_u64(100)).is_err());
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(C)]
 pub struct Modulus {
