@@ -88,8 +88,7 @@ pub unsafe fn col2im<T: Element>(
     let mut target = skip(images, first * along.in_images + side * across.in_images + pixel);
     while left > 0 {
         let mut sums = [T::Accumulator::zeroed(); PLANES];
-        in_column.for_each(|r, p| {
-            in_row.for_each(|s, q| {
+        let mut add = |[r, s]: [u32; 2], [p, q]: [u32; 2]| {
             let (tap, output) = (r * layout.x.taps.get() + s, p * layout.x.output.get() + q);
             let mut entry = skip(source, tap as usize * layout.width() + output as usize);
             let mut terms = [[Zeroable::zeroed()]; PLANES];
@@ -99,8 +98,8 @@ pub unsafe fn col2im<T: Element>(
                 entry = skip(entry, along.in_matrix);
             });
             unroll!(for i in 0..PLANES => sums[i] = sums[i] + element::<T>(terms[i][0]).widen());
-        })
-        });
+        };
+        in_column.for_each(|r, p| in_row.for_each(|s, q| add([r, s], [p, q])));
         unroll!(for i in 0..PLANES => {
             // SAFETY: the plane and the pixel exist.
             unsafe { target.write_masked(0, 0, ((i as i32) < left).into(), [T::narrow(sums[i])]) };
