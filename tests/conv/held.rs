@@ -163,6 +163,20 @@ fn flat_lines_keep_to_the_workspace() -> Result<()> {
     Ok(())
 }
 
+/// Planes of half units make flattening the quicker way here, even for aligned arrays.
+#[test]
+fn the_first_call_on_aligned_arrays_allocates_nothing() -> Result<()> {
+    let shape = Geometry::new([128, 8, 6, 6], [8, 1, 1]).check()?;
+    let device = hopper().with_multiprocessors(1);
+    let backward = device.conv2d_backward(&shape, &device.zeros::<f16>(64)?)?;
+    let (ones, mut found) = (device.upload(&vec![f16::ONE; shape.input_len()])?, device.zeros(64)?);
+    let planned = format!("{backward:?}");
+    backward.filter_gradient(&ones, &ones, &mut found)?;
+    assert!(format!("{backward:?}") == planned, "a buffer of the plan has changed");
+    assert_eq!(device.download(&found)?, [f16::from_f32(128.0 * 36.0); 64]);
+    Ok(())
+}
+
 #[test]
 fn host_threads_share_the_flat_lines() -> Result<()> {
     let shape = Geometry::new([2, 3, 5, 5], [4, 3, 3]).check()?;

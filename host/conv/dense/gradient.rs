@@ -46,11 +46,13 @@ impl<T: Element> FilterGradient<T> {
         let tiles = tiles::choose(gpu, all, &sweep, Product::Gradient, options)
             .map(|(tiled, clocks)| (tiled, traffic::overlap([cost::SLOWED * clocks, streaming])));
         let on_tiles = tiles.map_or(f64::INFINITY, |(_, clocks)| clocks);
-        let held = [true, false].map(|aligned| {
+        let [aligned, any] = [true, false].map(|aligned| {
             let held =
                 Held::choose::<T>(gpu, &sweep, options, aligned).filter(|it| it.clocks < on_tiles);
             prefer(options, held.map(|it| (it, it.clocks)), scalar.clocks).map(|(it, _)| it)
         });
+        // Flattening can be the quicker way for aligned arrays too, whose calls must not allocate.
+        let held = [aligned.or(any), any];
         let (tiles, clocks) = prefer(options, tiles, scalar.clocks).unzip();
         let clocks = held[0].map(|it| it.clocks).or(clocks).unwrap_or(scalar.clocks);
         let tiles = tiles.map(|it| (it, it.tile.schedule(gpu, &sweep, Product::Gradient).0));
