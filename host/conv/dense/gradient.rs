@@ -43,7 +43,7 @@ impl<T: Element> FilterGradient<T> {
             double: [Roomy, Vast]
         );
         let streaming = traffic::convolving::<T>(gpu.properties(), shape);
-        let tiles = tiles::choose(gpu, all, &sweep, Product::Gradient, options)
+        let tiles = tiles::choose(gpu, all, &sweep, options)
             .map(|(tiled, clocks)| (tiled, traffic::overlap([cost::SLOWED * clocks, streaming])));
         let on_tiles = tiles.map_or(f64::INFINITY, |(_, clocks)| clocks);
         let [aligned, any] = [true, false].map(|aligned| {

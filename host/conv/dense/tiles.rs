@@ -122,18 +122,17 @@ pub enum Product {
     Gradient,
 }
 
-/// The instance that should be the quickest, and its clocks. There is none for 2^31 stages or more.
+/// The quickest instance for a filter gradient, and its clocks. There is none for 2^31 stages or more.
 pub fn choose<A>(
     gpu: &Gpu,
     all: impl IntoIterator<Item = Tiled<A>>,
     sweep: &Sweep,
-    product: Product,
     options: Options,
 ) -> Option<(Tiled<A>, f64)> {
     let timed = all.into_iter().filter_map(|Tiled { kernel, tile }| {
         kernel.symbol().filter(|&symbol| options.kernel.is_none_or(|only| only == symbol))?;
-        let tile = tile.fit(gpu, sweep, product)?;
-        Some((Tiled { kernel, tile }, tile.schedule(gpu, &tile.view(sweep), product).1))
+        let tile = tile.fit(gpu, sweep, Product::Gradient)?;
+        Some((Tiled { kernel, tile }, tile.schedule(gpu, sweep, Product::Gradient).1))
     });
     timed.min_by(|a, b| a.1.total_cmp(&b.1))
 }
